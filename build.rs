@@ -1,0 +1,49 @@
+//! Compiles the shim against the LLVM that llvm-sys found, and embeds compiler-rt's builtins.
+
+#[path = "build/builtins.rs"]
+mod builtins;
+#[path = "build/llvm.rs"]
+mod llvm;
+#[path = "build/shim.rs"]
+mod shim;
+
+use std::path::PathBuf;
+use std::{env, fs, process};
+
+fn main() {
+    if let Err(message) = build() {
+        for line in message.lines() {
+            println!("cargo::error={line}");
+        }
+        process::exit(1);
+    }
+}
+
+fn build() -> Result<(), String> {
+    println!("cargo::rerun-if-changed=shim");
+    let major = llvm::selected_major()?;
+    let embedded = PathBuf::from(var("OUT_DIR")).join("builtins.a");
+    let (archive, origin) = if watched("DOCS_RS").is_some() {
+        (Vec::new(), String::new())
+    } else {
+        let llvm = llvm::Llvm::find(major)?;
+        let path = builtins::find(&llvm)?;
+        println!("cargo::rerun-if-changed={}", path.display());
+        shim::compile(&llvm)?;
+        let archive = fs::read(&path).map_err(|e| format!("cannot read {}: {e}", path.display()))?;
+        (archive, path.file_name().unwrap_or_default().to_string_lossy().into_owned())
+    };
+    println!("cargo::rustc-env=ORCJIT_BUILTINS_NAME={origin}");
+    fs::write(&embedded, archive).map_err(|e| format!("cannot write {}: {e}", embedded.display()))
+}
+
+/// A variable that cargo sets; empty if it does not apply to this target.
+fn var(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
+/// A variable that the user may set.
+fn watched(name: &str) -> Option<PathBuf> {
+    println!("cargo::rerun-if-env-changed={name}");
+    env::var_os(name).map(PathBuf::from)
+}

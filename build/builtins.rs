@@ -1,0 +1,46 @@
+//! Finds compiler-rt's builtins archive for the target.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::llvm::Llvm;
+use crate::{var, watched};
+
+pub fn find(llvm: &Llvm) -> Result<PathBuf, String> {
+    if let Some(path) = watched("ORCJIT_BUILTINS") {
+        return Ok(path);
+    }
+    let major = llvm.major;
+    let roots = [
+        Path::new(&llvm.query("--libdir")?).join(format!("clang/{major}/lib")),
+        // Fedora keeps clang's resources apart from LLVM's libraries.
+        Path::new(&llvm.query("--prefix")?).join(format!("lib/clang/{major}/lib")),
+        PathBuf::from(format!("/usr/lib/clang/{major}/lib")),
+    ];
+    roots.iter().flat_map(|root| candidates(root)).find(|path| path.is_file()).ok_or_else(|| {
+        let problem =
+            format!("found no compiler-rt builtins for {} in {}", var("TARGET"), roots[0].display());
+        llvm.advice(&problem) + "\nORCJIT_BUILTINS names the archive, if it is elsewhere."
+    })
+}
+
+/// compiler-rt is laid out either by OS or by triple.
+fn candidates(root: &Path) -> Vec<PathBuf> {
+    let (arch, os) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_CFG_TARGET_OS"));
+    let mut paths = match os.as_str() {
+        "macos" => vec![root.join("darwin/libclang_rt.osx.a")],
+        _ => vec![
+            root.join(format!("{os}/libclang_rt.builtins-{arch}.a")),
+            root.join(format!("{os}/clang_rt.builtins-{arch}.lib")),
+        ],
+    };
+    for folder in fs::read_dir(root).into_iter().flatten().flatten() {
+        let name = folder.file_name().to_string_lossy().into_owned();
+        if name.starts_with(&format!("{arch}-")) && name.contains(&os) {
+            paths.extend(
+                ["libclang_rt.builtins.a", "clang_rt.builtins.lib"].map(|file| folder.path().join(file)),
+            );
+        }
+    }
+    paths
+}

@@ -1,0 +1,165 @@
+// Builds one graph from several objects, resolves the names among them, and lists the rest.
+#include "graph.h"
+#include "session.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace llvm;
+using namespace llvm::jitlink;
+using namespace orcjit;
+
+namespace {
+/// Such a table describes the function beside it, even when another definition wins the name. It
+/// is kept by that function.
+bool isUnwindTable(const Section &S) {
+  StringRef Name = S.getName();
+  return Name.ends_with("eh_frame") || Name.ends_with("__compact_unwind") ||
+         Name.starts_with(".pdata");
+}
+
+bool isCommon(const Symbol &S) {
+  return S.isDefined() && S.getBlock().getSection().getName().ends_with("common");
+}
+
+Error define(Graph &Into, StringRef Name, Definition New) {
+  auto [Entry, First] = Into.Definitions.insert({Name, New});
+  if (First)
+    return Error::success();
+  Definition &Old = Entry->second;
+  if (!Old.Weak && !New.Weak)
+    return failure("`" + Name + "` is defined twice");
+  bool LargerCommon =
+      isCommon(*New.Sym) && (!isCommon(*Old.Sym) || New.Sym->getSize() > Old.Sym->getSize());
+  if (Old.Weak && (!New.Weak || LargerCommon))
+    std::swap(Old, New);
+  Into.Overridden.push_back({New.Sym, Name});
+  return Error::success();
+}
+
+Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
+  // The copy is aligned, and ours to change.
+  auto Copy = WritableMemoryBuffer::getNewUninitMemBuffer(Object.size(), Name, Align(16));
+  if (!Copy)
+    return failure("out of memory");
+  llvm::copy(Object, Copy->getBufferStart());
+  auto Ifuncs = hideIfuncs(Copy->getBuffer());
+  auto Parsed = createLinkGraphFromObject(Copy->getMemBufferRef(), S.names());
+  if (!Parsed)
+    return Parsed.takeError();
+  Into.Objects.push_back(std::move(Copy));
+  LinkGraph &G = **Parsed;
+  auto Indirects = addIfuncStubs(G, Ifuncs);
+
+  std::vector<std::pair<StringRef, Definition>> Globals;
+  auto Localize = [&](Symbol *Sym) {
+    Into.NameCount += Sym->hasName();
+    if (Sym->getScope() == Scope::Local || !Sym->hasName())
+      return;
+    bool Weak = Sym->getLinkage() == Linkage::Weak || isCommon(*Sym);
+    bool IsCode = Sym->isDefined() && (Sym->getBlock().getSection().getMemProt() &
+                                       orc::MemProt::Exec) != orc::MemProt::None;
+    uint32_t Index = Into.Objects.size() - 1;
+    Globals.push_back(
+        {nameOf(*Sym), {Sym, Index, Weak, Sym->getScope() != Scope::Default, IsCode}});
+    Sym->setLinkage(Linkage::Strong);
+    Sym->setScope(Scope::Local);
+  };
+  for_each(G.defined_symbols(), Localize);
+  for_each(G.absolute_symbols(), Localize);
+  Into.NameCount += std::distance(G.external_symbols().begin(), G.external_symbols().end());
+
+  if (Into.G) {
+    auto Moved = merge(Into, G);
+    for (auto &Global : Globals)
+      Global.second.Sym = Moved[Global.second.Sym];
+    for (Indirect &I : Indirects)
+      I = {Moved[I.Slot], Moved[I.Resolver]};
+    Into.Merged.push_back(std::move(*Parsed));
+  } else {
+    Into.G = std::move(*Parsed);
+  }
+  append_range(Into.Indirects, Indirects);
+  for (auto &[GlobalName, Global] : Globals)
+    if (Error E = define(Into, GlobalName, Global))
+      return E;
+  return Error::success();
+}
+
+void resolveAmongObjects(Graph &Unit) {
+  DenseMap<Symbol *, Symbol *> Winners;
+  for (auto [Loser, Name] : Unit.Overridden)
+    Winners[Loser] = Unit.Definitions[Name].Sym;
+  for (Symbol *S : Unit.G->external_symbols())
+    if (auto Found = Unit.Definitions.find(nameOf(*S)); Found != Unit.Definitions.end())
+      Winners[S] = Found->second.Sym;
+  if (Winners.empty())
+    return;
+  for (Block *B : Unit.G->blocks())
+    for (Edge &E : B->edges())
+      if (Symbol *Winner = Winners.lookup(&E.getTarget()))
+        if (E.getTarget().isExternal() || !isUnwindTable(B->getSection()))
+          E.setTarget(*Winner);
+}
+
+/// Whether JITLink itself defines a name.
+bool isSynthetic(LinkGraph &G, StringRef Name) {
+  if (Name.consume_front("__start_") || Name.consume_front("__stop_"))
+    return G.findSectionByName(Name);
+  return Name == "_GLOBAL_OFFSET_TABLE_" || Name.starts_with("section$start$") ||
+         Name.starts_with("section$end$");
+}
+} // namespace
+
+extern "C" Graph *orcjit_shim_graph_new() { return new Graph; }
+
+extern "C" void orcjit_shim_graph_free(Graph *Unit, Session *S) {
+  uint64_t Interned = Unit->NameCount + 1;
+  delete Unit;
+  // Sweeping the pool walks all of it, so wait until a fair share may be dead.
+  if ((S->Unswept += Interned) > 1024 + S->Live) {
+    S->Unswept = 0;
+    S->names()->clearDeadEntries();
+  }
+}
+
+extern "C" bool orcjit_shim_graph_add(Graph *Unit, Session *S, Bytes Name, Bytes Object,
+                                      Sink Failure) {
+  if (Error E = add(*Unit, *S, Name.str(), Object.str()))
+    return Failure.fail(std::move(E));
+  return true;
+}
+
+/// Lists the names that the objects use and do not define, each behind a byte that is 1 if the
+/// use is weak. More objects may be added afterwards, and the list taken again.
+extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
+  resolveAmongObjects(*Unit);
+  SetVector<Symbol *> Used;
+  for (Block *B : Unit->G->blocks())
+    if (isAllocated(B->getSection()) || isUnwindTable(B->getSection()))
+      for (Edge &E : B->edges())
+        if (E.getTarget().isExternal() && !isSynthetic(*Unit->G, nameOf(E.getTarget())))
+          Used.insert(&E.getTarget());
+  Unit->Imports.assign(Used.begin(), Used.end());
+  for (Symbol *S : Unit->Imports)
+    Out.put((Twine(char(S->isWeaklyReferenced())) + nameOf(*S)).str());
+}
+
+/// Gives the last list's names their addresses, and keeps all that the objects define.
+extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
+  LinkGraph &G = *Unit->G;
+  for (Symbol *S : Unit->Imports)
+    G.makeAbsolute(*S, orc::ExecutorAddr(*Addresses++));
+  keepLowCallsIndirect(G);
+
+  for (auto &Entry : Unit->Definitions)
+    Entry.second.Sym->setLive(true);
+  for (Section &S : G.sections())
+    for (Block *B : S.blocks())
+      if (S.getName().ends_with("eh_frame")) {
+        // Padding between two records would read as the table's end.
+        B->setAlignment(4);
+        B->setAlignmentOffset(0);
+      } else if (isAllocated(S) && !isUnwindTable(S)) {
+        G.addAnonymousSymbol(*B, 0, 0, false, true);
+      }
+}

@@ -1,0 +1,23 @@
+// Symptom: on x86-64, `call *f@GOTPCREL(%rip)` jumps to a wild address if `f` is below 4 GiB, as
+// the functions of an executable that is not position-independent are.
+// Cause: JITLink relaxes it to a relative call, and then writes the absolute address.
+// This can go when every supported LLVM has that fixed.
+#include "graph.h"
+
+#include "llvm/ExecutionEngine/JITLink/x86_64.h"
+
+using namespace llvm;
+using namespace llvm::jitlink;
+
+void orcjit::keepLowCallsIndirect(LinkGraph &G) {
+  const Triple &TT = G.getTargetTriple();
+  if (TT.getArch() != Triple::x86_64 || TT.isOSBinFormatCOFF())
+    return;
+  for (Block *B : G.blocks())
+    for (Edge &E : B->edges())
+      if (E.getKind() == x86_64::RequestGOTAndTransformToPCRel32GOTLoadRelaxable &&
+          E.getTarget().isAbsolute() && isUInt<32>(E.getTarget().getAddress().getValue())) {
+        E.setKind(x86_64::RequestGOTAndTransformToDelta32);
+        E.setAddend(E.getAddend() - 4);
+      }
+}

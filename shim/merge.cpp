@@ -1,0 +1,90 @@
+// Joins link graphs, so that objects which are added together are placed together.
+#include "graph.h"
+
+using namespace llvm;
+using namespace llvm::jitlink;
+
+namespace orcjit {
+namespace {
+/// Blocks are laid out, and unwind tables parsed, by the addresses that they have in the object.
+/// Gives them new ones above all earlier objects'.
+void moveAbove(uint64_t &Next, LinkGraph &G) {
+  Next = alignTo(Next + 1, uint64_t(1) << 32);
+  uint64_t Base = Next;
+  for (Section &S : G.sections()) {
+    // Mach-O's sections refer to each other by their distance. Elsewhere each starts at 0.
+    bool KeepDistance = G.getTargetTriple().isOSBinFormatMachO();
+    for (Block *B : S.blocks()) {
+      uint64_t Address =
+          KeepDistance ? Base + B->getAddress().getValue() : alignToBlock(Next + 1, *B);
+      B->setAddress(orc::ExecutorAddr(Address));
+      Next = std::max(Next, Address + B->getSize());
+    }
+  }
+}
+
+Section &sectionLike(LinkGraph &G, Section &Model) {
+  std::string Name = Model.getName().str();
+  while (Section *S = G.findSectionByName(Name)) {
+    if (S->getMemLifetime() == Model.getMemLifetime() &&
+        (S->getMemProt() == Model.getMemProt() || Name == ".eh_frame"))
+      return *S;
+    Name += '\'';
+  }
+  Section &S = G.createSection(G.allocateName(Name), Model.getMemProt());
+  S.setMemLifetime(Model.getMemLifetime());
+  return S;
+}
+} // namespace
+
+DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
+  LinkGraph &G = *Into.G;
+  if (!Into.NextAddress)
+    moveAbove(Into.NextAddress, G);
+  moveAbove(Into.NextAddress, From);
+
+  DenseMap<Block *, Block *> Blocks;
+  for (Section &S : From.sections()) {
+    Section &To = sectionLike(G, S);
+    for (Block *B : S.blocks())
+      Blocks[B] = B->isZeroFill()
+                      ? &G.createZeroFillBlock(To, B->getSize(), B->getAddress(), B->getAlignment(),
+                                               B->getAlignmentOffset())
+                      : &G.createContentBlock(To, B->getContent(), B->getAddress(),
+                                              B->getAlignment(), B->getAlignmentOffset());
+  }
+
+  // JITLink's GOT has one entry to a name, so two objects' symbols must not share one.
+  auto Renamed = [&](const Symbol &S) {
+    return G.allocateName(nameOf(S) + "'" + Twine(Into.Objects.size()));
+  };
+  DenseMap<Symbol *, Symbol *> Symbols;
+  for (Symbol *S : From.defined_symbols())
+    Symbols[S] = S->hasName() ? &G.addDefinedSymbol(*Blocks[&S->getBlock()], S->getOffset(),
+                                                    Renamed(*S), S->getSize(), Linkage::Strong,
+                                                    Scope::Local, S->isCallable(), S->isLive())
+                              : &G.addAnonymousSymbol(*Blocks[&S->getBlock()], S->getOffset(),
+                                                      S->getSize(), S->isCallable(), S->isLive());
+  for (Symbol *S : From.absolute_symbols())
+    Symbols[S] = &G.addAbsoluteSymbol(Renamed(*S), S->getAddress(), S->getSize(), Linkage::Strong,
+                                      Scope::Local, S->isLive());
+
+  StringMap<Symbol *> Externals;
+  for (Symbol *S : G.external_symbols())
+    Externals[nameOf(*S)] = S;
+  for (Symbol *S : From.external_symbols()) {
+    Symbol *&Known = Externals[nameOf(*S)];
+    if (!Known)
+      Known = &G.addExternalSymbol(nameOf(*S), 0, true);
+    if (!S->isWeaklyReferenced())
+      Known->setWeaklyReferenced(false);
+    Symbols[S] = Known;
+  }
+
+  for (auto [Old, New] : Blocks)
+    for (Edge &E : Old->edges())
+      New->addEdge(E.getKind(), E.getOffset(), *Symbols[&E.getTarget()], E.getAddend());
+  return Symbols;
+}
+
+} // namespace orcjit

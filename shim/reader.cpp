@@ -1,0 +1,119 @@
+// Reading, verifying and copying IR. LLVM's own entry points verify a module that has debug info
+// as they read it, print to stderr, and abort if it is broken.
+#include "bytes.h"
+
+#include "llvm/AsmParser/LLParser.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace llvm;
+using namespace orcjit;
+
+namespace {
+/// Mirrored in src/ffi/reader.rs.
+struct Reading {
+  /// Replaces the input's layout before any default alignment is taken from it.
+  Bytes Layout;
+  Sink OriginalLayout;
+  Sink Message;
+  Sink SourceLine;
+  uint32_t Line, Column;
+};
+static_assert(sizeof(Reading) == 72);
+
+auto layoutOverride(const Reading &R) {
+  return [&R](StringRef, StringRef Original) -> std::optional<std::string> {
+    R.OriginalLayout.put(Original);
+    return R.Layout.str().str();
+  };
+}
+
+void eraseFlag(Module &M, StringRef Key) {
+  NamedMDNode *Flags = M.getModuleFlagsMetadata();
+  if (!Flags)
+    return;
+  SmallVector<MDNode *> Kept;
+  for (MDNode *Flag : Flags->operands()) {
+    auto *Name =
+        Flag->getNumOperands() > 1 ? dyn_cast_or_null<MDString>(Flag->getOperand(1)) : nullptr;
+    if (!Name || Name->getString() != Key)
+      Kept.push_back(Flag);
+  }
+  Flags->clearOperands();
+  for (MDNode *Flag : Kept)
+    Flags->addOperand(Flag);
+}
+} // namespace
+
+extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, Reading *R) {
+  SourceMgr Sources;
+  Sources.setDiagHandler([](const SMDiagnostic &, void *) {});
+  auto Buffer = MemoryBuffer::getMemBufferCopy(Text.str());
+  StringRef Terminated = Buffer->getBuffer();
+  Sources.AddNewSourceBuffer(std::move(Buffer), SMLoc());
+
+  auto M = std::make_unique<Module>("", *Context);
+  SMDiagnostic Problem;
+  if (!LLParser(Terminated, Sources, Problem, M.get(), nullptr, *Context)
+           .Run(/*UpgradeDebugInfo=*/false, layoutOverride(*R)))
+    return M.release();
+  R->Message.put(Problem.getMessage());
+  R->SourceLine.put(Problem.getLineContents());
+  R->Line = std::max(Problem.getLineNo(), 1);
+  R->Column = std::max(Problem.getColumnNo(), 0);
+  return nullptr;
+}
+
+/// Reads the globals and leaves function bodies in `Bitcode`, which must outlive the module or
+/// the call of `orcjit_shim_read_bodies`.
+extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode, Reading *R) {
+  auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context, false, false,
+                                ParserCallbacks(layoutOverride(*R)));
+  if (M)
+    return M->release();
+  R->Message.fail(M.takeError());
+  return nullptr;
+}
+
+/// Without its version flag, the reader drops debug info and does not verify.
+extern "C" bool orcjit_shim_read_bodies(Module *M, bool KeepDebugInfo, Sink Failure) {
+  if (!KeepDebugInfo)
+    eraseFlag(*M, "Debug Info Version");
+  if (Error E = M->materializeAll())
+    return Failure.fail(std::move(E));
+  return true;
+}
+
+extern "C" void orcjit_shim_erase_flag(Module *M, Bytes Key) { eraseFlag(*M, Key.str()); }
+
+/// Broken debug info is no failure: it is reported apart, since it can be dropped.
+extern "C" bool orcjit_shim_verify(const Module *M, bool *BrokenDebugInfo, Sink Failure,
+                                   Sink Culprit) {
+  if (!verifyModule(*M, nullptr, BrokenDebugInfo))
+    return true;
+  std::string Reason;
+  raw_string_ostream OS(Reason);
+  verifyModule(*M, &OS, BrokenDebugInfo);
+  for (const Function &F : *M)
+    if (!F.isDeclaration() && verifyFunction(F)) {
+      Culprit.put(F.getName());
+      break;
+    }
+  return Failure.fail(Reason);
+}
+
+/// Leaves out the symbol table, which only linkers read and which parses module assembly.
+extern "C" void orcjit_shim_write_bitcode(const Module *M, Sink Out) {
+  SmallVector<char, 0> Buffer;
+  Buffer.reserve(4096);
+  BitcodeWriter Writer(Buffer);
+  Writer.writeModule(*M);
+  Writer.writeStrtab();
+  Out.put(StringRef(Buffer.data(), Buffer.size()));
+}

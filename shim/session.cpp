@@ -1,0 +1,139 @@
+// An LLJIT that links with JITLink into our slabs. Its C API can select neither.
+#include "session.h"
+
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
+
+#include <future>
+
+using namespace llvm;
+using namespace llvm::jitlink;
+using namespace llvm::orc;
+using namespace orcjit;
+
+namespace {
+/// Tells the client where everything landed, while the graph still exists.
+Error report(LinkGraph &G) {
+  const Client &C = *Job::Current->Caller;
+  const Graph &Unit = *Job::Current->Unit;
+  for (auto &[Name, D] : Unit.Definitions)
+    C.OnSymbol(C.Context, Bytes::of(Name), D.Sym->getAddress().getValue(), D.Object, D.Hidden,
+               D.IsCode);
+  for (const Indirect &I : Unit.Indirects)
+    C.OnIfunc(C.Context, I.Slot->getAddress().getValue(), I.Resolver->getAddress().getValue());
+  for (Section &S : G.sections())
+    if (SectionRange Range(S); isAllocated(S) && Range.getSize())
+      C.OnSection(C.Context, Bytes::of(S.getName()), Range.getStart().getValue(), Range.getSize());
+  return Error::success();
+}
+
+class Reporter : public ObjectLinkingLayer::Plugin {
+public:
+  void modifyPassConfig(MaterializationResponsibility &, LinkGraph &,
+                        PassConfiguration &Passes) override {
+    Passes.PostFixupPasses.push_back(report);
+  }
+  Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }
+  Error notifyRemovingResources(JITDylib &, ResourceKey) override { return Error::success(); }
+  void notifyTransferringResources(JITDylib &, ResourceKey, ResourceKey) override {}
+};
+
+/// Stands for a graph in ORC's symbol table. ORC may materialize it on any thread that is doing a
+/// lookup, so it only hands the right to link back to the thread that asked.
+class Ticket : public MaterializationUnit {
+  std::promise<std::unique_ptr<MaterializationResponsibility>> Right;
+
+public:
+  explicit Ticket(SymbolStringPtr Name)
+      : MaterializationUnit(
+            Interface({{Name, JITSymbolFlags::MaterializationSideEffectsOnly}}, nullptr)) {}
+
+  auto right() { return Right.get_future(); }
+  StringRef getName() const override { return "orcjit"; }
+  void materialize(std::unique_ptr<MaterializationResponsibility> R) override {
+    Right.set_value(std::move(R));
+  }
+  void discard(const JITDylib &, const SymbolStringPtr &) override {}
+};
+
+void recordFailure(Error E) {
+  std::string Reason = toString(std::move(E));
+  if (Job *J = Job::Current; J && J->Reason.empty()) {
+    J->Failed = true;
+    J->Reason = Reason;
+  }
+}
+} // namespace
+
+extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink Failure) {
+  auto S = std::make_unique<Session>();
+  S->Memory = createSlabRouter();
+  LLJITBuilder Builder;
+  Builder.setJITTargetMachineBuilder(JITTargetMachineBuilder(Triple(TripleName.str())))
+      .setDataLayout(DataLayout(Layout.str()))
+      .setLinkProcessSymbolsByDefault(false)
+      // The default platform misses constructors in objects, and crashes if a module goes first.
+      .setPlatformSetUp(setUpInactivePlatform)
+      // Never used: this is the compiler that is free to create.
+      .setCompileFunctionCreator([](JITTargetMachineBuilder Machine)
+                                     -> Expected<std::unique_ptr<IRCompileLayer::IRCompiler>> {
+        return std::make_unique<ConcurrentIRCompiler>(std::move(Machine));
+      })
+      .setObjectLinkingLayerCreator(
+          [&S](ExecutionSession &ES, auto &...) -> Expected<std::unique_ptr<ObjectLayer>> {
+            auto Layer = std::make_unique<ObjectLinkingLayer>(ES, *S->Memory);
+            Layer->addPlugin(std::make_shared<Reporter>());
+            return std::unique_ptr<ObjectLayer>(std::move(Layer));
+          });
+  auto Jit = Builder.create();
+  if (!Jit) {
+    Failure.fail(Jit.takeError());
+    return nullptr;
+  }
+  S->Jit = std::move(*Jit);
+  S->Jit->getExecutionSession().setErrorReporter(recordFailure);
+  return S.release();
+}
+
+extern "C" void orcjit_shim_session_free(Session *S) { delete S; }
+
+/// Links a bound graph. The result is for `orcjit_shim_unlink`, on failure too.
+extern "C" ResourceTracker *orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller,
+                                             bool *Failed, Sink Failure) {
+  Job J;
+  J.Caller = Caller;
+  J.Unit = Unit;
+  ExecutionSession &ES = S->Jit->getExecutionSession();
+  JITDylib &Library = S->Jit->getMainJITDylib();
+  ResourceTrackerSP Tracker = Library.createResourceTracker();
+
+  SymbolStringPtr Name = ES.intern("$" + std::to_string(S->Links++));
+  auto Unlinked = std::make_unique<Ticket>(Name);
+  auto Right = Unlinked->right();
+  // The name is new, so it cannot clash.
+  cantFail(Library.define(std::move(Unlinked), Tracker));
+  ES.lookup(
+      LookupKind::Static, {{&Library, JITDylibLookupFlags::MatchAllSymbols}},
+      SymbolLookupSet(Name, orc::SymbolLookupFlags::WeaklyReferencedSymbol), SymbolState::Ready,
+      [](Expected<SymbolMap> Result) { consumeError(Result.takeError()); },
+      NoDependenciesToRegister);
+  static_cast<LinkGraphLinkingLayer &>(
+      static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer()))
+      .emit(Right.get(), std::move(Unit->G));
+
+  ++S->Live;
+  *Failed = J.Failed;
+  Failure.put(J.Reason);
+  Tracker->Retain();
+  return Tracker.get();
+}
+
+/// `Place` is the last slab that the client offered to the link.
+extern "C" void orcjit_shim_unlink(Session *S, ResourceTracker *Tracker, Slab *Place) {
+  Job J;
+  J.Place = Place;
+  // Only a plugin or a mapper could fail, and ours do not.
+  consumeError(Tracker->remove());
+  Tracker->Release();
+  --S->Live;
+}

@@ -1,0 +1,105 @@
+//! The `orcjit` command.
+//!
+//! It has no Rust `main`, whose signal handlers and panic guard would change how a program
+//! behaves: `SIGPIPE` would be ignored, and `pthread_exit` would abort.
+#![no_main]
+
+mod host;
+mod options;
+
+use std::error::Error;
+use std::ffi::{OsString, c_char, c_int};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
+
+use clap::Parser;
+use orcjit::{Input, JitModule};
+
+use crate::options::{Command, CommandLine, Options};
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
+    let CommandLine { command, options } = CommandLine::parse();
+    let outcome = match command {
+        Command::Run { files, arguments } => run(&options, &files, arguments),
+        Command::Check { files } => link(&options, &files).map(|_| 0),
+        Command::Emit { file, asm, target, output } => {
+            emit(&options, file, asm, target.as_deref(), output.as_deref()).map(|()| 0)
+        }
+        Command::Host { json } => host::print(&options, json).map(|()| 0),
+    };
+    outcome.unwrap_or_else(|error| {
+        // There is nowhere left to report a failure of this.
+        let _ = writeln!(io::stderr(), "error: {error}");
+        1
+    })
+}
+
+fn is_standard(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Standard input, if one of `files` names it.
+fn standard_input(files: &[PathBuf]) -> Outcome<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if files.iter().any(|file| is_standard(file)) {
+        io::stdin()
+            .read_to_end(&mut bytes)
+            .map_err(|error| format!("cannot read standard input: {error}"))?;
+    }
+    Ok(bytes)
+}
+
+fn input<'a>(file: &Path, standard_input: &'a [u8]) -> Input<'a> {
+    if is_standard(file) { Input::bytes("<stdin>", standard_input) } else { Input::file(file) }
+}
+
+fn link(options: &Options, files: &[PathBuf]) -> Outcome<JitModule> {
+    let jit = options.builder().build()?;
+    for library in &options.load {
+        // The loader would not look in the working directory for a bare name.
+        let path = if library.is_file() { &Path::new(".").join(library) } else { library };
+        // SAFETY: the user asked for this library's code to run.
+        unsafe { jit.load_library(path) }?;
+    }
+    let piped = standard_input(files)?;
+    Ok(jit.add_all(files.iter().map(|file| input(file, &piped)))?)
+}
+
+fn run(options: &Options, files: &[PathBuf], arguments: Vec<OsString>) -> Outcome<c_int> {
+    // Never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
+    let module = Box::leak(Box::new(link(options, files)?));
+    // SAFETY: the user asked for this program to run, and the process is there for nothing else.
+    Ok(unsafe { module.run_main(iter::once(files[0].clone().into()).chain(arguments)) }?)
+}
+
+fn emit(
+    options: &Options,
+    file: PathBuf,
+    asm: bool,
+    target: Option<&str>,
+    output: Option<&Path>,
+) -> Outcome<()> {
+    let compiler = match target {
+        Some(triple) => options.builder().build_compiler_for(triple)?,
+        None => options.builder().build_compiler()?,
+    };
+    let piped = standard_input(std::slice::from_ref(&file))?;
+    let input = input(&file, &piped);
+    let bytes = if asm { compiler.assembly(input)?.into_bytes() } else { compiler.object(input)? };
+    match output.filter(|path| !is_standard(path)) {
+        Some(path) => Ok(fs::write(path, bytes).map_err(|error| format!("cannot write {path:?}: {error}"))?),
+        None => print(&bytes),
+    }
+}
+
+fn print(bytes: &[u8]) -> Outcome<()> {
+    let mut out = io::stdout();
+    Ok(out
+        .write_all(bytes)
+        .and_then(|()| out.flush())
+        .map_err(|error| format!("cannot write to standard output: {error}"))?)
+}

@@ -1,0 +1,84 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use orcjit::inkwell::OptimizationLevel;
+use orcjit::{Jit, JitBuilder};
+
+/// Compiles and runs LLVM IR.
+#[derive(Parser)]
+#[command(name = "orcjit", version, args_override_self = true)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Link the files, run constructors, `main` and destructors, and exit with `main`'s status
+    Run {
+        /// Text, bitcode or objects; `-` is standard input
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// The program's arguments
+        #[arg(value_name = "ARGS", last = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Compile and link the files, and run nothing
+    Check {
+        /// Text, bitcode or objects; `-` is standard input
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
+    /// Print the assembly, or write the object, that the JIT would make
+    Emit {
+        /// Text or bitcode; `-` is standard input
+        file: PathBuf,
+        /// Assembly, not an object
+        #[arg(long, required_unless_present = "output")]
+        asm: bool,
+        /// Another platform to compile for, with its baseline CPU unless --cpu names one
+        #[arg(long, value_name = "TRIPLE")]
+        target: Option<String>,
+        /// Where to write; `-` is standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show what the JIT compiles for on this machine
+    Host {
+        /// As JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "JIT options")]
+pub struct Options {
+    /// The CPU to compile for, in place of the host's
+    #[arg(long, global = true)]
+    cpu: Option<String>,
+    /// Features to turn on or off, such as +avx2,-fma
+    #[arg(long, global = true, allow_hyphen_values = true, value_name = "LIST")]
+    features: Option<String>,
+    /// The optimisation level, 0 to 3
+    #[arg(short = 'O', global = true, default_value_t = 2, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// A shared library to take symbols from; may be repeated
+    #[arg(long, global = true, value_name = "LIB")]
+    pub load: Vec<PathBuf>,
+}
+
+impl Options {
+    pub fn builder(&self) -> JitBuilder {
+        use OptimizationLevel::{Aggressive, Default, Less, None};
+        let builder = Jit::builder().opt_level([None, Less, Default, Aggressive][usize::from(self.level)]);
+        builder
+            .cpu(self.cpu.as_deref().unwrap_or_default())
+            .features(self.features.as_deref().unwrap_or_default())
+    }
+}

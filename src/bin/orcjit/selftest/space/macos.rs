@@ -1,0 +1,1 @@
+//! The same three functions as in `linux.rs`.

@@ -1,0 +1,157 @@
+//! From IR to an object: optimise, and generate code.
+
+mod pipeline;
+mod worker;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::worker::{Backend, Workers};
+use crate::error::{Error, Result};
+use crate::ffi::context::{Context, Module};
+use crate::ffi::fatal::Failure;
+use crate::ffi::machine::Output;
+use crate::input::{Input, Payload};
+use crate::ir::interface::{self, Entry};
+use crate::ir::read::{self, Source};
+use crate::ir::{adapt, check, cpu};
+use crate::target::Target;
+
+/// What shapes the code, besides the target.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub level: u32,
+    /// In place of the level's own.
+    pub passes: Option<String>,
+    pub debug_info: bool,
+}
+
+pub(crate) struct Artifact {
+    /// An object, or assembly.
+    pub code: Vec<u8>,
+    pub entries: Vec<Entry>,
+}
+
+/// Turns IR into the objects that a [`Jit`](crate::Jit) would link, without linking them.
+///
+/// An object holds no addresses, so it can be stored, or sent to another process, and then given
+/// to [`Jit::add_object`](crate::Jit::add_object).
+///
+/// ```
+/// use orcjit::{Input, Jit};
+///
+/// let compiler = Jit::builder().build_compiler()?;
+/// let object = compiler.object(Input::ir("one.ll", "define i32 @one() { ret i32 1 }"))?;
+///
+/// let one = Jit::new()?.add_object("one.o", object)?.function::<unsafe extern "C" fn() -> i32>("one")?;
+/// assert_eq!(unsafe { one.call() }, 1);
+/// # Ok::<(), orcjit::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Compiler(Arc<Shared>);
+
+struct Shared {
+    target: Target,
+    settings: Settings,
+    workers: Workers,
+}
+
+fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
+    Error::Compile { module: name.to_owned(), function, reason }
+}
+
+impl Compiler {
+    pub(crate) fn new(target: Target, settings: Settings) -> Result<Self> {
+        let compiler = Self(Arc::new(Shared { target, settings, workers: Workers::default() }));
+        if let Some(passes) = compiler.0.settings.passes.as_deref().filter(|passes| !passes.trim().is_empty())
+        {
+            compiler.on_worker(passes, |backend| {
+                backend
+                    .machine
+                    .optimize(None, passes)
+                    .map_err(|reason| Error::option("passes", passes, reason))
+            })?;
+        }
+        Ok(compiler)
+    }
+
+    /// What this compiles for.
+    pub fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    /// Compiles IR to a relocatable object in the target's format.
+    pub fn object(&self, input: Input<'_>) -> Result<Vec<u8>> {
+        let (name, payload) = input.open()?;
+        Ok(self.compile(&name, &payload, Output::Object)?.code)
+    }
+
+    /// Compiles IR to assembly.
+    pub fn assembly(&self, input: Input<'_>) -> Result<String> {
+        let (name, payload) = input.open()?;
+        Ok(String::from_utf8_lossy(&self.compile(&name, &payload, Output::Assembly)?.code).into_owned())
+    }
+
+    pub(crate) fn compile(&self, name: &str, payload: &Payload<'_>, output: Output) -> Result<Artifact> {
+        self.on_worker(name, |backend| match payload {
+            Payload::Ir(bytes) | Payload::Object(bytes) => {
+                self.translate(backend, name, Source::Bytes(bytes), &self.0.settings, output)
+            }
+            Payload::Module(module) => self.translate(
+                backend,
+                name,
+                Source::Copy(&read::copy(name, *module)?),
+                &self.0.settings,
+                output,
+            ),
+        })
+    }
+
+    /// Compiles IR that we wrote, which needs no passes.
+    pub(crate) fn compile_own(&self, ir: &str) -> Result<Vec<u8>> {
+        const NAME: &str = "orcjit's own IR";
+        let settings = Settings { level: 0, passes: Some(String::new()), debug_info: false };
+        Ok(self
+            .on_worker(NAME, |backend| {
+                self.translate(backend, NAME, Source::Bytes(ir.as_bytes()), &settings, Output::Object)
+            })?
+            .code)
+    }
+
+    /// `job` takes no lock and starts no thread: a fatal error abandons it.
+    fn on_worker<R>(&self, name: &str, job: impl FnOnce(&mut Backend) -> Result<R>) -> Result<R> {
+        let Shared { target, settings, workers } = &*self.0;
+        // SAFETY: the jobs in this module only call LLVM and pure code, and the only LLVM objects
+        // that they change are the backend's and their own.
+        unsafe { workers.run(target, settings.level, job) }?.map_err(|failure| failed(name, failure))?
+    }
+
+    fn translate(
+        &self,
+        backend: &mut Backend,
+        name: &str,
+        source: Source<'_>,
+        settings: &Settings,
+        output: Output,
+    ) -> Result<Artifact> {
+        let context = Context::new();
+        let mut module = read::read(&context, name, source, self.target(), settings.debug_info)?;
+        let entries = self.prepare(backend, &module).map_err(|failure| failed(name, failure))?;
+        let code = pipeline::generate(&mut backend.machine, &mut module, settings, output)
+            .map_err(|failure| failed(name, failure))?;
+        Ok(Artifact { code, entries })
+    }
+
+    fn prepare(&self, backend: &mut Backend, module: &Module<'_>) -> Result<Vec<Entry>, Failure> {
+        check::check(module, self.target())?;
+        adapt::adapt(module);
+        let unrunnable = cpu::assign(module, self.target(), &mut backend.known_attributes)?;
+        Ok(interface::entries(module, self.target().platform, &unrunnable))
+    }
+}
+
+impl fmt::Debug for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compiler").field("target", self.target()).field("settings", &self.0.settings).finish()
+    }
+}

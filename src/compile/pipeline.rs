@@ -1,0 +1,70 @@
+//! Which passes a module gets.
+
+use super::Settings;
+use crate::ffi::context::Module;
+use crate::ffi::fatal::Failure;
+use crate::ffi::machine::{Machine, Output};
+use crate::ffi::values::{Flag, Place};
+
+pub(super) fn generate(
+    machine: &mut Machine,
+    module: &mut Module<'_>,
+    settings: &Settings,
+    output: Output,
+) -> Result<Vec<u8>, Failure> {
+    let general = |reason| Failure { reason, function: None };
+    let declares = |module: &Module<'_>, prefix: &str| {
+        module.functions().any(|function| function.name().starts_with(prefix.as_bytes()))
+    };
+    let mut run =
+        |module: &mut Module<'_>, passes: &str| machine.optimize(Some(module), passes).map_err(general);
+
+    // The code generator cannot take these, so they are lowered whatever the passes are.
+    if declares(module, "llvm.matrix.") {
+        run(module, "function(lower-matrix-intrinsics)")?;
+    }
+    match (settings.passes.as_deref().map(str::trim), settings.level) {
+        (Some(""), _) => {}
+        (Some(passes), _) => run(module, passes)?,
+        (None, 0) if !has_always_inline(module) => {}
+        (None, level) => run(module, &format!("default<O{level}>"))?,
+    }
+    if declares(module, "llvm.coro.") {
+        run(module, "coro-early,cgscc(coro-split),coro-cleanup,globaldce")?;
+    }
+    if let Some(failure) = module.context.take_error() {
+        return Err(failure);
+    }
+
+    let reuse = output == Output::Object && !settings.debug_info && is_plain(module);
+    let code = machine.emit(module, if reuse { Output::ObjectReusing } else { output });
+    if let Some(failure) = module.context.take_error() {
+        machine.reset();
+        return Err(failure);
+    }
+    code.ok_or_else(|| general("this LLVM cannot write the target's objects".into()))
+}
+
+fn has_always_inline(module: &Module<'_>) -> bool {
+    let always_inline = Flag::named(c"alwaysinline");
+    module.functions().any(|function| function.has_flag(Place::Function, always_inline))
+}
+
+/// Whether a module leaves nothing behind in the code generator. LLVM does not expect that to be
+/// reused, and assembly, debug info, stack maps and exception tables all leave state in it.
+fn is_plain(module: &Module<'_>) -> bool {
+    !module.has_assembly()
+        && module.functions().all(|function| {
+            let mut calls = function
+                .blocks()
+                .flat_map(|block| block.instructions())
+                .filter_map(|instruction| instruction.as_call());
+            let has_stack_map = [&b"llvm.experimental.stackmap"[..], b"llvm.experimental.patchpoint"]
+                .iter()
+                .any(|name| function.name().starts_with(name));
+            !function.has_personality()
+                && !function.has_collector()
+                && !has_stack_map
+                && !calls.any(|call| call.callee().is_inline_assembly())
+        })
+}

@@ -1,0 +1,200 @@
+//! An LLVM context of our own, and the modules in it.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_void};
+use std::iter;
+
+use super::bytes::{Bytes, Sink, borrowed, checked, take_message, text};
+use super::fatal::Failure;
+use super::llvm::core::*;
+use super::llvm::debuginfo::LLVMStripModuleDebugInfo;
+use super::llvm::prelude::*;
+use super::llvm::target::*;
+use super::llvm::{LLVMDiagnosticSeverity, LLVMModuleFlagBehavior};
+use super::values::{Function, Global, Type};
+
+unsafe extern "C" {
+    fn orcjit_shim_erase_flag(module: LLVMModuleRef, key: Bytes<'_>);
+    safe fn orcjit_shim_check_layout(layout: Bytes<'_>, failure: Sink<'_>) -> bool;
+}
+
+/// A context whose errors are collected, where LLVM would print them and exit.
+pub(crate) struct Context {
+    pub(super) raw: LLVMContextRef,
+    first_error: Box<RefCell<Option<Failure>>>,
+}
+
+extern "C" fn collect(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and the box that `Context::new` gave it.
+    unsafe {
+        if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
+            let first_error = &*first_error.cast::<RefCell<Option<Failure>>>();
+            let describe = || Failure::here(take_message(LLVMGetDiagInfoDescription(info)));
+            first_error.borrow_mut().get_or_insert_with(describe);
+        }
+    }
+}
+
+impl Context {
+    pub fn new() -> Self {
+        let first_error = Box::new(RefCell::new(None));
+        // SAFETY: the box is dropped after the context, and only reached through its `RefCell`.
+        unsafe {
+            let raw = LLVMContextCreate();
+            LLVMContextSetDiagnosticHandler(raw, Some(collect), (&raw const *first_error).cast_mut().cast());
+            Self { raw, first_error }
+        }
+    }
+
+    /// From now on, local values get no names, which saves time. Text can no longer be read.
+    pub fn discard_value_names(&self) {
+        // SAFETY: the context is live.
+        unsafe { LLVMContextSetDiscardValueNames(self.raw, 1) }
+    }
+
+    pub fn take_error(&self) -> Option<Failure> {
+        self.first_error.take()
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: we own the context, and its modules borrow us, so they are gone.
+        unsafe { LLVMContextDispose(self.raw) }
+    }
+}
+
+/// Handles to a module's values borrow it, so whatever can delete a value takes `&mut self`.
+pub(crate) struct Module<'c> {
+    pub(super) raw: LLVMModuleRef,
+    pub context: &'c Context,
+}
+
+impl Module<'_> {
+    fn list(
+        &self,
+        first: unsafe extern "C" fn(LLVMModuleRef) -> LLVMValueRef,
+        next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef,
+    ) -> impl Iterator<Item = Global<'_>> {
+        // SAFETY: the callers below pair the `first` and `next` of one of the module's lists.
+        unsafe {
+            iter::successors(Global::new(first(self.raw)), move |global| Global::new(next(global.raw())))
+        }
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        self.list(LLVMGetFirstFunction, LLVMGetNextFunction).filter_map(|global| global.as_function())
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Global<'_>> {
+        self.list(LLVMGetFirstGlobal, LLVMGetNextGlobal)
+    }
+
+    pub fn aliases(&self) -> impl Iterator<Item = Global<'_>> {
+        self.list(LLVMGetFirstGlobalAlias, LLVMGetNextGlobalAlias)
+    }
+
+    pub fn ifuncs(&self) -> impl Iterator<Item = Global<'_>> {
+        self.list(LLVMGetFirstGlobalIFunc, LLVMGetNextGlobalIFunc)
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = Global<'_>> {
+        self.functions()
+            .map(|function| *function)
+            .chain(self.variables())
+            .chain(self.aliases())
+            .chain(self.ifuncs())
+    }
+
+    pub fn triple(&self) -> String {
+        // SAFETY: the module is live, and owns the C string that is copied here.
+        text(unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_bytes())
+    }
+
+    pub fn set_triple(&self, triple: &str) {
+        let triple = CString::new(triple).unwrap_or_default();
+        // SAFETY: the module is live, and copies the C string.
+        unsafe { LLVMSetTarget(self.raw, triple.as_ptr()) }
+    }
+
+    pub fn has_assembly(&self) -> bool {
+        let mut size = 0;
+        // SAFETY: the module is live, and owns the `size` bytes that it points to.
+        !unsafe { borrowed(LLVMGetModuleInlineAsm(self.raw, &mut size), size) }.is_empty()
+    }
+
+    pub fn erase_flag(&self, key: &str) {
+        // SAFETY: the module is live.
+        unsafe { orcjit_shim_erase_flag(self.raw, Bytes::of(key)) }
+    }
+
+    pub fn set_flag(&self, key: &str, value: u32) {
+        self.erase_flag(key);
+        // SAFETY: the module and its context are live, and `key` comes with its length.
+        unsafe {
+            let value =
+                LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(self.context.raw), value.into(), 0));
+            let behavior = LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorOverride;
+            LLVMAddModuleFlag(self.raw, behavior, key.as_ptr().cast(), key.len(), value);
+        }
+    }
+
+    pub fn strip_debug_info(&mut self) {
+        // SAFETY: the module is live, and no handle into it is.
+        unsafe { LLVMStripModuleDebugInfo(self.raw) };
+    }
+
+    /// The bytes that a value of a sized, fixed-length type takes in memory.
+    pub fn size_of(&self, ty: Type<'_>) -> u64 {
+        // SAFETY: the module and the type are live.
+        unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.raw()) }
+    }
+}
+
+impl Drop for Module<'_> {
+    fn drop(&mut self) {
+        // SAFETY: we own the module.
+        unsafe { LLVMDisposeModule(self.raw) }
+    }
+}
+
+/// What a data layout says about memory, as opposed to what it prefers.
+#[derive(Debug, PartialEq)]
+pub(crate) struct LayoutFacts {
+    pub little_endian: bool,
+    pub pointer_size: u32,
+    /// The ABI alignment of each common type, by the type's name.
+    pub alignments: [(&'static str, u32); 11],
+}
+
+impl LayoutFacts {
+    pub fn of(context: &Context, layout: &str) -> Result<Self, String> {
+        checked(|failure| orcjit_shim_check_layout(Bytes::of(layout), failure))?;
+        let layout = CString::new(layout).map_err(|error| error.to_string())?;
+        let c = context.raw;
+        // SAFETY: the layout parses, the context is live, and `data` is disposed of last.
+        unsafe {
+            let data = LLVMCreateTargetData(layout.as_ptr());
+            let types = [
+                ("ptr", LLVMPointerTypeInContext(c, 0)),
+                ("i16", LLVMInt16TypeInContext(c)),
+                ("i32", LLVMInt32TypeInContext(c)),
+                ("i64", LLVMInt64TypeInContext(c)),
+                ("half", LLVMHalfTypeInContext(c)),
+                ("float", LLVMFloatTypeInContext(c)),
+                ("double", LLVMDoubleTypeInContext(c)),
+                ("fp128", LLVMFP128TypeInContext(c)),
+                ("x86_fp80", LLVMX86FP80TypeInContext(c)),
+                ("<4 x float>", LLVMVectorType(LLVMFloatTypeInContext(c), 4)),
+                ("{}", LLVMStructTypeInContext(c, [].as_mut_ptr(), 0, 0)),
+            ];
+            let facts = Self {
+                little_endian: matches!(LLVMByteOrder(data), LLVMByteOrdering::LLVMLittleEndian),
+                pointer_size: LLVMPointerSize(data),
+                alignments: types.map(|(name, ty)| (name, LLVMABIAlignmentOfType(data, ty))),
+            };
+            LLVMDisposeTargetData(data);
+            Ok(facts)
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Safe owners of the shim's and llvm-sys's pointers. Nothing else calls either.
+
+mod bytes;
+pub(crate) mod context;
+pub(crate) mod fatal;
+pub(crate) mod machine;
+pub(crate) mod reader;
+pub(crate) mod session;
+pub(crate) mod target;
+pub(crate) mod values;
+
+#[cfg(feature = "llvm22-1")]
+use llvm_sys_221 as llvm;
+#[cfg(feature = "llvm23-1")]
+use llvm_sys_231 as llvm;
+
+/// The version of the LLVM that is loaded.
+pub(crate) fn llvm_version() -> [u32; 3] {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: the three pointers are to live integers.
+    unsafe { llvm::core::LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    [major, minor, patch]
+}

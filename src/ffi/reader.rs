@@ -1,0 +1,158 @@
+//! Reading, verifying and copying IR.
+
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use super::bytes::{Bytes, Sink, checked, text};
+use super::context::{Context, Module};
+use super::fatal::Failure;
+use super::llvm::prelude::*;
+
+/// Mirrored in `shim/reader.cpp`.
+#[repr(C)]
+struct Reading<'a> {
+    layout: Bytes<'a>,
+    original_layout: Sink<'a>,
+    message: Sink<'a>,
+    source_line: Sink<'a>,
+    line: u32,
+    column: u32,
+}
+
+const _: () = assert!(size_of::<Reading>() == 72);
+
+type Reader = unsafe extern "C" fn(LLVMContextRef, Bytes<'_>, &mut Reading<'_>) -> LLVMModuleRef;
+
+unsafe extern "C" {
+    fn orcjit_shim_read_text(
+        context: LLVMContextRef,
+        text: Bytes<'_>,
+        reading: &mut Reading<'_>,
+    ) -> LLVMModuleRef;
+    fn orcjit_shim_read_bitcode(
+        context: LLVMContextRef,
+        code: Bytes<'_>,
+        reading: &mut Reading<'_>,
+    ) -> LLVMModuleRef;
+    fn orcjit_shim_read_bodies(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
+    fn orcjit_shim_verify(
+        module: LLVMModuleRef,
+        broken_debug_info: &mut bool,
+        failure: Sink<'_>,
+        culprit: Sink<'_>,
+    ) -> bool;
+    fn orcjit_shim_write_bitcode(module: LLVMModuleRef, out: Sink<'_>);
+}
+
+#[derive(Default)]
+pub(crate) struct SyntaxError {
+    pub message: String,
+    /// From 1; 0 in bitcode.
+    pub line: u32,
+    /// In bytes, from 0.
+    pub column: u32,
+    pub source_line: Vec<u8>,
+}
+
+/// A module that has been given our data layout, and the layout that it came with.
+pub(crate) struct Parsed<'c> {
+    pub module: Module<'c>,
+    pub original_layout: String,
+}
+
+fn read<'c>(
+    reader: Reader,
+    context: &'c Context,
+    input: &[u8],
+    layout: &str,
+) -> Result<Parsed<'c>, SyntaxError> {
+    let (mut original_layout, mut message, mut source_line) = (Vec::new(), Vec::new(), Vec::new());
+    let mut reading = Reading {
+        layout: Bytes::of(layout),
+        original_layout: Sink::append(&mut original_layout),
+        message: Sink::append(&mut message),
+        source_line: Sink::append(&mut source_line),
+        line: 0,
+        column: 0,
+    };
+    // SAFETY: the context is live, and both readers take any bytes.
+    let raw = unsafe { reader(context.raw, Bytes::of(input), &mut reading) };
+    let Reading { line, column, .. } = reading;
+    if raw.is_null() {
+        return Err(SyntaxError { message: text(&message), line, column, source_line });
+    }
+    Ok(Parsed { module: Module { raw, context }, original_layout: text(&original_layout) })
+}
+
+pub(crate) fn read_text<'c>(
+    context: &'c Context,
+    input: &[u8],
+    layout: &str,
+) -> Result<Parsed<'c>, SyntaxError> {
+    read(orcjit_shim_read_text, context, input, layout)
+}
+
+/// With `keep_debug_info`, LLVM verifies as it reads, and a broken module is a fatal error.
+pub(crate) fn read_bitcode<'c>(
+    context: &'c Context,
+    input: &[u8],
+    layout: &str,
+    keep_debug_info: bool,
+) -> Result<Parsed<'c>, SyntaxError> {
+    let parsed = read(orcjit_shim_read_bitcode, context, input, layout)?;
+    // SAFETY: the module is live, and so is `input`, which it lets go of in this call.
+    checked(|failure| unsafe { orcjit_shim_read_bodies(parsed.module.raw, keep_debug_info, failure) })
+        .map_err(|message| SyntaxError { message, ..SyntaxError::default() })?;
+    Ok(parsed)
+}
+
+/// A module that is only read, which may be in the user's context.
+#[derive(Clone, Copy)]
+pub struct ModuleView<'a>(NonNull<super::llvm::LLVMModule>, PhantomData<&'a ()>);
+
+/// A module that the verifier accepted.
+pub(crate) struct Verified<'a> {
+    view: ModuleView<'a>,
+    pub broken_debug_info: bool,
+}
+
+impl<'a> ModuleView<'a> {
+    pub(crate) fn of_inkwell(module: &'a inkwell::module::Module<'_>) -> Self {
+        Self(NonNull::new(module.as_mut_ptr()).expect("inkwell's modules are not null"), PhantomData)
+    }
+
+    pub(crate) fn of(module: &'a Module<'_>) -> Self {
+        Self(NonNull::new(module.raw).expect("our modules are not null"), PhantomData)
+    }
+
+    pub(crate) fn name(self) -> String {
+        let mut size = 0;
+        // SAFETY: the module is live, and owns the `size` bytes that are copied here.
+        text(unsafe {
+            super::bytes::borrowed(
+                super::llvm::core::LLVMGetModuleIdentifier(self.0.as_ptr(), &mut size),
+                size,
+            )
+        })
+    }
+
+    pub(crate) fn verify(self) -> Result<Verified<'a>, Failure> {
+        let (mut broken_debug_info, mut culprit) = (false, Vec::new());
+        // SAFETY: the module is live for `'a`.
+        let outcome = checked(|failure| unsafe {
+            orcjit_shim_verify(self.0.as_ptr(), &mut broken_debug_info, failure, Sink::append(&mut culprit))
+        });
+        outcome
+            .map_err(|reason| Failure { reason, function: (!culprit.is_empty()).then(|| text(&culprit)) })?;
+        Ok(Verified { view: self, broken_debug_info })
+    }
+}
+
+impl Verified<'_> {
+    pub fn to_bitcode(&self) -> Vec<u8> {
+        let mut bitcode = Vec::new();
+        // SAFETY: the module is live, and valid, which the writer relies on.
+        unsafe { orcjit_shim_write_bitcode(self.view.0.as_ptr(), Sink::append(&mut bitcode)) };
+        bitcode
+    }
+}

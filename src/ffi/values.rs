@@ -1,0 +1,291 @@
+//! Handles to the types and values of a module. LLVM's C API does not check a value's class, so
+//! each class has a type here, which only a checked cast can make.
+
+use std::ffi::CStr;
+use std::iter;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+
+use super::bytes::{borrowed, take_message};
+use super::llvm::core::*;
+use super::llvm::prelude::*;
+use super::llvm::{LLVMAttributeFunctionIndex, LLVMType, LLVMValue};
+pub(crate) use super::llvm::{
+    LLVMDLLStorageClass as Storage, LLVMLinkage as Linkage, LLVMTypeKind as Kind,
+    LLVMVisibility as Visibility,
+};
+
+unsafe extern "C" {
+    fn orcjit_shim_set_dso_local(global: LLVMValueRef, local: bool);
+    fn orcjit_shim_has_comdat(global: LLVMValueRef) -> bool;
+    fn orcjit_shim_is_address_taken(function: LLVMValueRef) -> bool;
+    fn orcjit_shim_force_unwind_table(function: LLVMValueRef);
+}
+
+/// Defines methods whose bodies call the C API on `$raw`, the handle's pointer. Each call must
+/// accept every member of the handle's class.
+macro_rules! methods {
+    ($raw:ident: $($(#[$meta:meta])* fn $name:ident($($argument:ident: $ty:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+        $(#[$meta])*
+        pub fn $name(self, $($argument: $ty),*) $(-> $result)? {
+            let $raw = self.raw();
+            // SAFETY: the handle borrows its module, so it is live, and its type gives its class.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Defines a subclass of a value.
+macro_rules! class {
+    ($(#[$meta:meta])* $name:ident: $parent:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub(crate) struct $name<'m>($parent<'m>);
+
+        impl<'m> Deref for $name<'m> {
+            type Target = $parent<'m>;
+            fn deref(&self) -> &$parent<'m> {
+                &self.0
+            }
+        }
+    };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Type<'m>(NonNull<LLVMType>, PhantomData<&'m ()>);
+
+impl<'m> Type<'m> {
+    fn new(raw: LLVMTypeRef) -> Self {
+        Self(NonNull::new(raw).expect("every value has a type"), PhantomData)
+    }
+
+    pub(super) fn raw(self) -> LLVMTypeRef {
+        self.0.as_ptr()
+    }
+
+    /// A function's result and parameters, a struct's fields, or an array's or vector's element.
+    pub fn parts(self) -> Vec<Self> {
+        // SAFETY: the type is live, and the buffer has room for the count that it gives.
+        unsafe {
+            let mut parts = vec![ptr::null_mut(); LLVMGetNumContainedTypes(self.raw()) as usize];
+            LLVMGetSubtypes(self.raw(), parts.as_mut_ptr());
+            parts.into_iter().map(Self::new).collect()
+        }
+    }
+
+    methods! { ty:
+        fn kind() -> Kind { LLVMGetTypeKind(ty) }
+        /// 0 unless this is an integer.
+        fn integer_width() -> u32 { if LLVMGetTypeKind(ty) == Kind::LLVMIntegerTypeKind { LLVMGetIntTypeWidth(ty) } else { 0 } }
+        fn print() -> String { take_message(LLVMPrintTypeToString(ty)) }
+        fn is_variadic() -> bool { LLVMGetTypeKind(ty) == Kind::LLVMFunctionTypeKind && LLVMIsFunctionVarArg(ty) != 0 }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Value<'m>(NonNull<LLVMValue>, PhantomData<&'m ()>);
+
+impl<'m> Value<'m> {
+    fn new(raw: LLVMValueRef) -> Option<Self> {
+        Some(Self(NonNull::new(raw)?, PhantomData))
+    }
+
+    pub(super) fn raw(self) -> LLVMValueRef {
+        self.0.as_ptr()
+    }
+
+    methods! { value:
+        fn ty() -> Type<'m> { Type::new(LLVMTypeOf(value)) }
+        /// Nothing here renames a value, so the name lasts.
+        fn name() -> &'m [u8] {
+            let mut size = 0;
+            borrowed(LLVMGetValueName2(value, &mut size), size)
+        }
+        fn is_used() -> bool { !LLVMGetFirstUse(value).is_null() }
+        fn is_inline_assembly() -> bool { !LLVMIsAInlineAsm(value).is_null() }
+        /// Empty unless this is inline assembly.
+        fn assembly() -> &'m [u8] {
+            let mut size = 0;
+            if LLVMIsAInlineAsm(value).is_null() { &[] } else { borrowed(LLVMGetInlineAsmAsmString(value, &mut size), size) }
+        }
+        fn as_function() -> Option<Function<'m>> { Global::new(LLVMIsAFunction(value)).map(Function) }
+        /// What an alias stands for, if this is one.
+        fn aliasee() -> Option<Value<'m>> {
+            Value::new(LLVMIsAGlobalAlias(value)).and_then(|_| Value::new(LLVMAliasGetAliasee(value)))
+        }
+        fn as_global() -> Option<Global<'m>> { Global::new(LLVMIsAGlobalValue(value)) }
+    }
+}
+
+class! {
+    /// A function, variable, alias or ifunc.
+    Global: Value
+}
+
+impl<'m> Global<'m> {
+    /// # Safety
+    /// `raw` is null, or a global that lives for `'m`.
+    pub(super) unsafe fn new(raw: LLVMValueRef) -> Option<Self> {
+        Value::new(raw).map(Self)
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
+    }
+
+    /// Whether the object will leave this for another to define.
+    pub fn is_import(self) -> bool {
+        self.is_declaration() || self.linkage() == Linkage::LLVMAvailableExternallyLinkage
+    }
+
+    methods! { global:
+        fn value_type() -> Type<'m> { Type::new(LLVMGlobalGetValueType(global)) }
+        fn is_declaration() -> bool { LLVMIsDeclaration(global) != 0 }
+        fn is_thread_local() -> bool {
+            !LLVMIsAGlobalVariable(global).is_null() && LLVMIsThreadLocal(global) != 0
+        }
+        fn has_comdat() -> bool { orcjit_shim_has_comdat(global) }
+        fn linkage() -> Linkage { LLVMGetLinkage(global) }
+        fn set_linkage(linkage: Linkage) { LLVMSetLinkage(global, linkage) }
+        fn set_visibility(visibility: Visibility) { LLVMSetVisibility(global, visibility) }
+        fn set_storage(storage: Storage) { LLVMSetDLLStorageClass(global, storage) }
+        fn set_dso_local(local: bool) { orcjit_shim_set_dso_local(global, local) }
+    }
+}
+
+class!(Function: Global);
+
+/// Where on a function an attribute is.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Function,
+    Result,
+    Parameter(u32),
+}
+
+impl Place {
+    fn index(self) -> u32 {
+        match self {
+            Self::Function => LLVMAttributeFunctionIndex,
+            Self::Result => 0,
+            Self::Parameter(index) => index + 1,
+        }
+    }
+}
+
+/// An attribute that LLVM defines, such as `sret`.
+#[derive(Clone, Copy)]
+pub(crate) struct Flag(u32);
+
+impl Flag {
+    pub fn named(name: &CStr) -> Self {
+        // SAFETY: the name comes with its length.
+        Self(unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.count_bytes()) })
+    }
+}
+
+impl<'m> Function<'m> {
+    pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
+        let wrap = |raw| Some(Block(NonNull::new(raw)?, PhantomData));
+        // SAFETY: the function is live, and so is each of its blocks.
+        unsafe {
+            iter::successors(wrap(LLVMGetFirstBasicBlock(self.raw())), move |block| {
+                wrap(LLVMGetNextBasicBlock(block.0.as_ptr()))
+            })
+        }
+    }
+
+    methods! { function:
+        fn calling_convention() -> u32 { LLVMGetFunctionCallConv(function) }
+        fn has_personality() -> bool { LLVMHasPersonalityFn(function) != 0 }
+        fn has_collector() -> bool { !LLVMGetGC(function).is_null() }
+        fn is_address_taken() -> bool { orcjit_shim_is_address_taken(function) }
+        fn force_unwind_table() { orcjit_shim_force_unwind_table(function) }
+        fn has_attributes(place: Place) -> bool { LLVMGetAttributeCountAtIndex(function, place.index()) != 0 }
+        fn has_flag(place: Place, flag: Flag) -> bool {
+            !LLVMGetEnumAttributeAtIndex(function, place.index(), flag.0).is_null()
+        }
+        fn add_flag(place: Place, flag: Flag) {
+            let context = LLVMGetTypeContext(LLVMTypeOf(function));
+            LLVMAddAttributeAtIndex(function, place.index(), LLVMCreateEnumAttribute(context, flag.0, 0))
+        }
+        /// The context keeps the text, even after the attribute is replaced.
+        fn attribute(key: &str) -> Option<&'m [u8]> {
+            let index = Place::Function.index();
+            let attribute = LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as u32);
+            let mut size = 0;
+            (!attribute.is_null()).then(|| borrowed(LLVMGetStringAttributeValue(attribute, &mut size), size as usize))
+        }
+        fn set_attribute(key: &str, value: &str) {
+            let context = LLVMGetTypeContext(LLVMTypeOf(function));
+            let (key, value) = ((key.as_ptr().cast(), key.len() as u32), (value.as_ptr().cast(), value.len() as u32));
+            let attribute = LLVMCreateStringAttribute(context, key.0, key.1, value.0, value.1);
+            LLVMAddAttributeAtIndex(function, Place::Function.index(), attribute)
+        }
+        fn remove_attribute(key: &str) {
+            LLVMRemoveStringAttributeAtIndex(function, Place::Function.index(), key.as_ptr().cast(), key.len() as u32)
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Block<'m>(NonNull<super::llvm::LLVMBasicBlock>, PhantomData<&'m ()>);
+
+impl<'m> Block<'m> {
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        let wrap = |raw| Value::new(raw).map(Instruction);
+        // SAFETY: the block is live, and so is each of its instructions.
+        unsafe {
+            iter::successors(wrap(LLVMGetFirstInstruction(self.0.as_ptr())), move |last| {
+                wrap(LLVMGetNextInstruction(last.raw()))
+            })
+        }
+    }
+}
+
+class!(Instruction: Value);
+
+impl<'m> Instruction<'m> {
+    methods! { instruction:
+        fn is_must_tail_call() -> bool {
+            use super::llvm::LLVMTailCallKind::LLVMTailCallKindMustTail;
+            !LLVMIsACallInst(instruction).is_null() && LLVMGetTailCallKind(instruction) == LLVMTailCallKindMustTail
+        }
+        fn as_call() -> Option<Call<'m>> {
+            use super::llvm::LLVMOpcode::{LLVMCall, LLVMCallBr, LLVMInvoke};
+            let is_call = matches!(LLVMGetInstructionOpcode(instruction), LLVMCall | LLVMInvoke | LLVMCallBr);
+            Value::new(instruction).filter(|_| is_call).map(|value| Call(Instruction(value)))
+        }
+    }
+}
+
+class! {
+    /// A `call`, `invoke` or `callbr`.
+    Call: Instruction
+}
+
+impl<'m> Call<'m> {
+    pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {
+        // SAFETY: the call is live, and its arguments are its first operands.
+        unsafe {
+            (0..LLVMGetNumArgOperands(self.raw()))
+                .filter_map(move |index| Value::new(LLVMGetOperand(self.raw(), index)))
+        }
+    }
+
+    methods! { call:
+        fn callee() -> Value<'m> { Value::new(LLVMGetCalledValue(call)).expect("every call has a callee") }
+    }
+}
+
+impl super::context::Module<'_> {
+    /// Makes every use of `old` a use of `new`. LLVM may rebuild constants that use `old`, so no
+    /// handle but those to globals may be kept across this.
+    pub(crate) fn replace_uses(&self, old: Global<'_>, new: Global<'_>) {
+        if old.ty() == new.ty() {
+            // SAFETY: both are live, and have the same type.
+            unsafe { LLVMReplaceAllUsesWith(old.raw(), new.raw()) }
+        }
+    }
+}

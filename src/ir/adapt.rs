@@ -1,0 +1,65 @@
+//! Removes what IR assumes about a static link, so that its code runs wherever it lands.
+
+use crate::ffi::context::Module;
+use crate::ffi::values::{Flag, Function, Global, Linkage, Place, Storage, Visibility};
+
+pub(crate) fn adapt(module: &Module<'_>) {
+    for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
+        module.erase_flag(flag);
+    }
+    module.set_flag("PIC Level", 2);
+    module.globals().filter(|global| !global.is_local()).for_each(adapt_linkage);
+
+    // Emulated thread-locals have no symbol for an alias to stand for.
+    for alias in module.aliases() {
+        if let Some(variable) =
+            alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
+        {
+            module.replace_uses(alias, variable);
+            alias.set_linkage(Linkage::LLVMPrivateLinkage);
+        }
+    }
+
+    let (zero_extend, sign_extend) = (Flag::named(c"zeroext"), Flag::named(c"signext"));
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        // A `nounwind` function has none, which would cut backtraces short and abort panics.
+        function.force_unwind_table();
+        // Otherwise only the lowest bit is defined, and the caller's `bool` is the whole byte.
+        let is_bool = function.value_type().parts()[0].integer_width() == 1;
+        if is_bool
+            && !function.is_local()
+            && !function.has_flag(Place::Result, sign_extend)
+            && !makes_guaranteed_tail_call(function)
+        {
+            function.add_flag(Place::Result, zero_extend);
+        }
+    }
+}
+
+/// Such a function's result must keep the attributes of its callee's.
+fn makes_guaranteed_tail_call(function: Function<'_>) -> bool {
+    function
+        .blocks()
+        .flat_map(|block| block.instructions())
+        .any(|instruction| instruction.is_must_tail_call())
+}
+
+fn adapt_linkage(global: Global<'_>) {
+    global.set_storage(Storage::LLVMDefaultStorageClass);
+    if global.is_import() {
+        // Either mark lets code assume that the symbol is within 2 GiB.
+        global.set_visibility(Visibility::LLVMDefaultVisibility);
+        global.set_dso_local(false);
+        return;
+    }
+    // The optimiser may drop a `linkonce` definition that the user means to look up. Those that
+    // are in a COMDAT and used are C++'s inline functions, which are many and nobody's entry.
+    let keep = !(global.has_comdat() && global.is_used());
+    match global.linkage() {
+        Linkage::LLVMLinkOnceAnyLinkage if keep => global.set_linkage(Linkage::LLVMWeakAnyLinkage),
+        Linkage::LLVMLinkOnceODRLinkage if keep => global.set_linkage(Linkage::LLVMWeakODRLinkage),
+        _ => {}
+    }
+    // Whichever definition wins is placed with this module, so none needs the GOT.
+    global.set_dso_local(true);
+}

@@ -1,0 +1,8 @@
+//! Reads text or bitcode, checks it, and adapts it to the target.
+
+pub(crate) mod adapt;
+pub(crate) mod check;
+pub(crate) mod cpu;
+pub(crate) mod interface;
+pub(crate) mod read;
+pub(crate) mod sniff;

@@ -1,0 +1,119 @@
+//! From bytes or the user's module to a verified module of our own, meant for the target.
+
+use super::sniff::{Content, sniff};
+use crate::error::{Error, Result};
+use crate::ffi::context::{Context, LayoutFacts, Module};
+use crate::ffi::fatal::Failure;
+use crate::ffi::reader::{ModuleView, Parsed, SyntaxError, Verified, read_bitcode, read_text};
+use crate::target::Target;
+use crate::target::platform::Arch;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    /// Text or bitcode.
+    Bytes(&'a [u8]),
+    /// What [`copy`] wrote, which needs no verifying.
+    Copy(&'a [u8]),
+}
+
+fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
+    module.verify().map_err(|Failure { reason, function }| Error::Invalid {
+        module: name.to_owned(),
+        function,
+        reason,
+    })
+}
+
+/// Copies the user's module as bitcode. A fatal error in compiling leaves LLVM's state unusable,
+/// so that must never be the user's context.
+pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+    Ok(verify(name, module)?.to_bitcode())
+}
+
+pub(crate) fn read<'c>(
+    context: &'c Context,
+    name: &str,
+    source: Source<'_>,
+    target: &Target,
+    debug_info: bool,
+) -> Result<Module<'c>> {
+    let layout = target.data_layout();
+    let bitcode = |bytes| {
+        context.discard_value_names();
+        read_bitcode(context, bytes, layout, debug_info)
+    };
+    let parsed = match source {
+        Source::Copy(bytes) => bitcode(bytes),
+        Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
+            Content::Bitcode(bytes) => bitcode(bytes),
+            Content::Text(text) => read_text(context, &text, layout),
+            Content::Object => return Err(Error::format(name, "is an object file, not IR")),
+        },
+    };
+    let Parsed { mut module, original_layout } = parsed.map_err(|error| syntax_error(name, error))?;
+    context.discard_value_names();
+    check_target(&module, name, &original_layout, target)?;
+    module.set_triple(target.triple());
+    let broken_debug_info =
+        matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
+    if broken_debug_info || !debug_info {
+        module.strip_debug_info();
+    }
+    Ok(module)
+}
+
+fn syntax_error(name: &str, error: SyntaxError) -> Error {
+    let SyntaxError { message, line, column, source_line } = error;
+    if line == 0 {
+        return Error::format(name, format!("is bitcode that cannot be read: {message}"));
+    }
+    let before = &source_line[..source_line.len().min(column as usize)];
+    let column = String::from_utf8_lossy(before).chars().count() as u32 + 1;
+    Error::Parse {
+        module: name.to_owned(),
+        line,
+        column,
+        message,
+        source_line: String::from_utf8_lossy(&source_line).into_owned(),
+    }
+}
+
+/// Another OS or object format is no obstacle, and neither is a layout that only prefers other
+/// alignments. One that places data differently is.
+fn check_target(module: &Module<'_>, name: &str, layout: &str, target: &Target) -> Result<()> {
+    let wrong = |found: String, expected: String| {
+        Err(Error::WrongTarget { module: name.to_owned(), found, expected })
+    };
+    let triple = module.triple();
+    if !matches!(triple.split('-').next(), Some("" | "unknown"))
+        && Arch::of_triple(&triple) != Some(target.platform.arch)
+    {
+        return wrong(triple, target.triple().to_owned());
+    }
+    if layout.is_empty() || layout == target.data_layout() {
+        return Ok(());
+    }
+    let facts = |layout| {
+        LayoutFacts::of(module.context, layout)
+            .map_err(|reason| Error::format(name, format!("has a malformed data layout: {reason}")))
+    };
+    let (theirs, ours) = (facts(layout)?, facts(target.data_layout())?);
+    let differ = |found: String, expected: String| {
+        wrong(format!("a data layout with {found}"), format!("{}, with {expected}", target.triple()))
+    };
+    if theirs.little_endian != ours.little_endian {
+        return differ("big-endian byte order".into(), "little-endian byte order".into());
+    }
+    if theirs.pointer_size != ours.pointer_size {
+        return differ(
+            format!("{}-byte pointers", theirs.pointer_size),
+            format!("{}-byte pointers", ours.pointer_size),
+        );
+    }
+    match theirs.alignments.into_iter().zip(ours.alignments).find(|(theirs, ours)| theirs != ours) {
+        Some(((ty, theirs), (_, ours))) => {
+            differ(format!("{ty} aligned to {theirs} bytes"), format!("{ty} aligned to {ours} bytes"))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,157 @@
+//! The JIT.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::abi::{HostClosure, HostFunction};
+use crate::builder::JitBuilder;
+use crate::compile::Compiler;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::info::{Host, Stats};
+use crate::input::{Input, IrModule};
+use crate::link::Definition;
+use crate::module::JitModule;
+use crate::target::Target;
+use crate::{closure, sys};
+
+/// Compiles and links IR in this process. Clones share one JIT, and any thread may use it.
+///
+/// Each module has its own names. A name that a module uses and does not define is looked up in
+/// this order:
+///
+/// 1. what the host has [defined](Self::define);
+/// 2. the builtins that LLVM's code generator calls;
+/// 3. this JIT's live modules, newest first;
+/// 4. [loaded libraries](Self::load_library), oldest first;
+/// 5. the process.
+#[derive(Clone)]
+pub struct Jit(pub(crate) Arc<Engine>);
+
+impl Jit {
+    /// A JIT for this host's CPU and OS.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Options for a JIT.
+    pub fn builder() -> JitBuilder {
+        JitBuilder::default()
+    }
+
+    /// Compiles and links IR, as text or bitcode. `name` is for messages. No code of the module
+    /// runs.
+    pub fn add_ir(&self, name: &str, ir: impl AsRef<[u8]>) -> Result<JitModule> {
+        self.add_all([Input::ir(name, &ir)])
+    }
+
+    /// Compiles and links a copy of an inkwell module. The module is unchanged, and it and its
+    /// context may be dropped at once.
+    pub fn add_module(&self, module: &impl IrModule) -> Result<JitModule> {
+        self.add_all([Input::module(module)])
+    }
+
+    /// Compiles and links a file of text, bitcode or an object. Its content tells which.
+    pub fn add_file(&self, path: impl AsRef<Path>) -> Result<JitModule> {
+        self.add_all([Input::file(path.as_ref())])
+    }
+
+    /// Links a relocatable object, which should be built with `-fPIC -femulated-tls`.
+    pub fn add_object(&self, name: &str, object: impl AsRef<[u8]>) -> Result<JitModule> {
+        self.add_all([Input::object(name, &object)])
+    }
+
+    /// Links several inputs into one module, as a static linker would: they may refer to each
+    /// other, they see each other's hidden symbols, and their weak definitions merge.
+    ///
+    /// ```
+    /// use orcjit::{Input, Jit};
+    ///
+    /// let module = Jit::new()?.add_all([
+    ///     Input::ir("a.ll", "@n = external hidden global i32  define i32 @get() { %n = load i32, ptr @n  ret i32 %n }"),
+    ///     Input::ir("b.ll", "@n = hidden global i32 7"),
+    /// ])?;
+    /// assert_eq!(unsafe { module.function::<unsafe extern "C" fn() -> i32>("get")?.call() }, 7);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn add_all<'a>(&self, inputs: impl IntoIterator<Item = Input<'a>>) -> Result<JitModule> {
+        self.0.add(inputs).map(JitModule)
+    }
+
+    /// Gives modules that are added from now on a host function. A name can be defined once.
+    ///
+    /// ```
+    /// extern "C" fn double(x: i32) -> i32 {
+    ///     2 * x
+    /// }
+    /// orcjit::Jit::new()?.define("double", double as extern "C" fn(i32) -> i32)?;
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn define(&self, name: &str, function: impl HostFunction) -> Result<()> {
+        self.0.names.define(name, Definition { address: function.address(), _backing: None })
+    }
+
+    /// As [`define`](Self::define), for data or any other address. Whoever runs code that uses it
+    /// vouches that it is still valid.
+    pub fn define_data<T: ?Sized>(&self, name: &str, address: *const T) -> Result<()> {
+        self.0.names.define(name, Definition { address: address.cast::<()>() as usize, _backing: None })
+    }
+
+    /// As [`define`](Self::define), for a closure. It is dropped with the JIT and its last module,
+    /// so one that owns either is never dropped.
+    ///
+    /// A panic does not unwind into JIT'd code. That code gets the result type's default, and the
+    /// panic continues from the [`Function`](crate::Function)'s `call` once that code returns.
+    pub fn define_closure<Arguments>(&self, name: &str, closure: impl HostClosure<Arguments>) -> Result<()> {
+        self.0.names.define(name, closure::define(&self.0, name, closure)?)
+    }
+
+    /// Loads a shared library for modules that are added from now on. A name with no directory is
+    /// searched for as the OS does.
+    ///
+    /// # Safety
+    /// The library's constructors run now, and its destructors when the JIT and its modules are
+    /// gone. Both must be sound to run.
+    pub unsafe fn load_library(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        // SAFETY: the caller's promise.
+        let library = unsafe { sys::Library::open(path) }
+            .map_err(|reason| Error::Library { path: path.to_owned(), reason })?;
+        self.0.names.add_library(library);
+        Ok(())
+    }
+
+    /// What this compiles for.
+    pub fn target(&self) -> &Target {
+        self.0.compiler.target()
+    }
+
+    /// The compiler that this uses, for objects and assembly.
+    pub fn compiler(&self) -> &Compiler {
+        &self.0.compiler
+    }
+
+    /// What a bug report should say of this machine and build.
+    pub fn host(&self) -> Host {
+        Host::new(self.target())
+    }
+
+    /// How many modules are loaded, and the memory that they take.
+    pub fn stats(&self) -> Stats {
+        let totals = &self.0.linker.slabs.totals;
+        Stats {
+            modules: self.0.modules_live.load(Relaxed),
+            reserved: totals.reserved.load(Relaxed),
+            committed: totals.committed.load(Relaxed),
+            used: totals.used.load(Relaxed),
+        }
+    }
+}
+
+impl fmt::Debug for Jit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Jit").field("target", self.target()).field("stats", &self.stats()).finish()
+    }
+}

@@ -1,0 +1,60 @@
+//! A JIT for LLVM IR that is right on this host with no options.
+//!
+//! ```
+//! use orcjit::Jit;
+//!
+//! let jit = Jit::new()?;
+//! let module = jit.add_ir("add.ll", "define i32 @add(i32 %a, i32 %b) { %s = add i32 %a, %b  ret i32 %s }")?;
+//! let add = module.function::<unsafe extern "C" fn(i32, i32) -> i32>("add")?;
+//! assert_eq!(unsafe { add.call(2, 3) }, 5);
+//! # Ok::<(), orcjit::Error>(())
+//! ```
+//!
+//! # Guarantees
+//!
+//! 1. A module links and runs wherever it lands, however far from other modules and the host.
+//! 2. Code uses what this CPU and OS allow, and nothing else.
+//! 3. The helpers that LLVM's code generator calls are there, with the right ABI.
+//! 4. The system's unwinder sees a module's frames exactly while its code is mapped.
+//! 5. No page is writable and executable at once, and a forked child cannot change its parent's
+//!    code.
+//! 6. Unloading gives back pages, mappings, names and unwind tables.
+//!
+//! # Trust
+//!
+//! Input is trusted like a library that one links: this is no sandbox. Mistakes in it get an
+//! [`Error`], but corrupted bitcode can crash LLVM's reader.
+
+mod abi;
+mod builder;
+mod closure;
+mod compile;
+mod engine;
+mod error;
+mod ffi;
+mod function;
+mod info;
+mod input;
+mod ir;
+mod jit;
+mod link;
+mod loaded;
+mod memory;
+mod module;
+mod runtime;
+mod sync;
+mod sys;
+mod target;
+
+pub use inkwell;
+
+pub use crate::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
+pub use crate::builder::{JitBuilder, OptLevel};
+pub use crate::compile::Compiler;
+pub use crate::error::{Error, Result};
+pub use crate::function::Function;
+pub use crate::info::{Host, Stats};
+pub use crate::input::{Input, IrModule};
+pub use crate::jit::Jit;
+pub use crate::module::JitModule;
+pub use crate::target::Target;

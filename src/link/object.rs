@@ -1,0 +1,61 @@
+//! Checks an object that the user brings.
+
+use object::{
+    Architecture, BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolKind,
+};
+
+use crate::error::{Error, Result};
+use crate::target::Target;
+use crate::target::platform::{Arch, Os};
+
+pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
+    let file = object::File::parse(bytes)
+        .map_err(|error| Error::format(name, format!("is not an object file, or is truncated: {error}")))?;
+    let architecture = match target.platform.arch {
+        Arch::X86_64 => Architecture::X86_64,
+        Arch::AArch64 => Architecture::Aarch64,
+    };
+    let format = match target.platform.os {
+        Os::Linux => BinaryFormat::Elf,
+        Os::Mac => BinaryFormat::MachO,
+        Os::Windows => BinaryFormat::Coff,
+    };
+    if file.kind() != ObjectKind::Relocatable {
+        return Err(Error::format(
+            name,
+            "is an executable or a shared library, not an object\nhelp: load a library with `Jit::load_library` or --load",
+        ));
+    }
+    if (file.architecture(), file.format()) != (architecture, format) || !file.is_little_endian() {
+        let found = format!("{} ({})", lower(file.architecture()), format_name(file.format()));
+        return Err(Error::WrongTarget {
+            module: name.to_owned(),
+            found,
+            expected: format!("{} ({})", target.triple(), format_name(format)),
+        });
+    }
+    if let Some(error) = file.sections().find_map(|section| section.data().err()) {
+        return Err(Error::format(name, format!("is truncated: {error}")));
+    }
+    let defines = file.sections().any(|section| {
+        matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls | SectionKind::TlsVariables)
+            || section.name().is_ok_and(|name| name.starts_with(".tls$"))
+    });
+    if defines
+        || file.symbols().any(|symbol| symbol.kind() == SymbolKind::Tls || symbol.name() == Ok("_tls_index"))
+    {
+        return Err(Error::link(
+            name,
+            "it uses native thread-locals\nhelp: compile it with clang's -femulated-tls, or add its IR",
+        ));
+    }
+    Ok(())
+}
+
+fn lower(architecture: Architecture) -> String {
+    format!("{architecture:?}").to_lowercase()
+}
+
+fn format_name(format: BinaryFormat) -> String {
+    if format == BinaryFormat::MachO { "Mach-O".into() } else { format!("{format:?}").to_uppercase() }
+}

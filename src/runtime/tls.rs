@@ -1,0 +1,198 @@
+//! Emulated thread-locals.
+//!
+//! Code finds a thread-local by calling `__emutls_get_address` with its control variable. Unlike
+//! compiler-rt's, this one frees every thread's copy when a module unloads, uses its numbers
+//! again, and can stand in for a native thread-local of a library.
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CString;
+use std::ops::Range;
+use std::ptr::{self, null_mut};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use crate::sync::Lock;
+use crate::sys::{self, Library};
+
+/// What the compiler puts before a thread-local's name to name its control variable.
+pub(crate) const PREFIX: &[u8] = b"__emutls_v.";
+
+#[repr(C)]
+pub(super) struct Control {
+    size: usize,
+    /// 0 in a [`Native`].
+    alignment: usize,
+    /// From 1, once it has been used.
+    number: AtomicUsize,
+    /// The address of the initial value; 0 for zeroes.
+    template: usize,
+}
+
+/// A control variable for a library's own thread-local.
+#[repr(C)]
+pub(crate) struct Native {
+    control: Control,
+    name: CString,
+    library: Option<Arc<Library>>,
+}
+
+impl Native {
+    pub fn new(name: CString, library: Option<Arc<Library>>) -> Box<Self> {
+        Box::new(Self {
+            control: Control { size: 0, alignment: 0, number: AtomicUsize::new(0), template: 0 },
+            name,
+            library,
+        })
+    }
+
+    pub fn address(&self) -> usize {
+        ptr::from_ref(self) as usize
+    }
+
+    fn find(&self) -> *mut u8 {
+        let found = self
+            .library
+            .as_ref()
+            .map_or_else(|| sys::find_in_process(&self.name), |library| library.find(&self.name));
+        found.expect("the symbol was there at the link, and its library is held") as *mut u8
+    }
+}
+
+impl Drop for Native {
+    fn drop(&mut self) {
+        release(self.address()..self.address() + 1);
+    }
+}
+
+/// A thread's copies, by number.
+type Slots = [AtomicPtr<u8>];
+
+struct Table {
+    /// Numbers by the address of their control variable.
+    numbers: BTreeMap<usize, usize>,
+    /// By number; `None` where the copies are not ours to free.
+    layouts: Vec<Option<Layout>>,
+    unused: BTreeSet<usize>,
+    /// Each thread's slots, by their address. Only their thread replaces or removes them.
+    threads: BTreeMap<usize, Arc<Slots>>,
+}
+
+static TABLE: Lock<Table> = Lock::new(Table {
+    numbers: BTreeMap::new(),
+    layouts: Vec::new(),
+    unused: BTreeSet::new(),
+    threads: BTreeMap::new(),
+});
+
+const NO_SLOTS: *const Slots = ptr::slice_from_raw_parts(ptr::dangling(), 0);
+
+thread_local! {
+    static SLOTS: Cell<*const Slots> = const { Cell::new(NO_SLOTS) };
+}
+
+/// # Safety
+/// `control` is a control variable of a loaded module, or a [`Native`].
+pub(super) unsafe extern "C" fn get_address(control: *const Control) -> *mut u8 {
+    // SAFETY: the caller's promise. The table keeps this thread's slots for as long as `SLOTS`
+    // points to them.
+    unsafe {
+        let index = (*control).number.load(Acquire).wrapping_sub(1);
+        match (&*SLOTS.get()).get(index).map(|slot| slot.load(Relaxed)) {
+            Some(copy) if !copy.is_null() => copy,
+            _ => create(control),
+        }
+    }
+}
+
+/// # Safety
+/// As for `get_address`.
+#[cold]
+unsafe fn create(pointer: *const Control) -> *mut u8 {
+    // Reading a variable must not change `errno`.
+    let _errno = sys::SavedErrno::new();
+    // SAFETY: the caller's promise.
+    let control = unsafe { &*pointer };
+    let layout = Layout::from_size_align(control.size.max(1), control.alignment).ok();
+    // SAFETY: only a `Native` has no valid alignment. A layout is never empty, and a template has
+    // `size` bytes.
+    let copy = unsafe {
+        layout.map_or_else(
+            || (*pointer.cast::<Native>()).find(),
+            |layout| {
+                let copy = alloc::alloc_zeroed(layout);
+                if copy.is_null() {
+                    alloc::handle_alloc_error(layout);
+                }
+                if control.template != 0 {
+                    ptr::copy_nonoverlapping(control.template as *const u8, copy, control.size);
+                }
+                copy
+            },
+        )
+    };
+    let mut table = TABLE.lock();
+    let index = table.index_of(control, layout);
+    table.slots_with(index)[index].store(copy, Relaxed);
+    copy
+}
+
+impl Table {
+    fn index_of(&mut self, control: &Control, layout: Option<Layout>) -> usize {
+        if let Some(index) = control.number.load(Relaxed).checked_sub(1) {
+            return index;
+        }
+        let index = self.unused.pop_first().unwrap_or(self.layouts.len());
+        self.layouts.resize(self.layouts.len().max(index + 1), None);
+        self.layouts[index] = layout;
+        self.numbers.insert(ptr::from_ref(control) as usize, index);
+        control.number.store(index + 1, Release);
+        index
+    }
+
+    /// This thread's slots, grown to hold `index`.
+    fn slots_with(&mut self, index: usize) -> &Slots {
+        if SLOTS.get().len() <= index {
+            let old = self.threads.remove(&SLOTS.get().addr()).unwrap_or_else(|| {
+                sys::after_thread_destructors(end_thread);
+                Arc::new([])
+            });
+            let copies = (0..(index + 1).next_power_of_two())
+                .map(|index| old.get(index).map_or(null_mut(), |slot| slot.load(Relaxed)));
+            let new: Arc<Slots> = copies.map(AtomicPtr::new).collect();
+            SLOTS.set(Arc::as_ptr(&new));
+            self.threads.insert(SLOTS.get().addr(), new);
+        }
+        &self.threads[&SLOTS.get().addr()]
+    }
+
+    fn free(&self, slots: &Slots, index: usize) {
+        let copy = slots.get(index).map_or(null_mut(), |slot| slot.swap(null_mut(), Relaxed));
+        if let Some(layout) = self.layouts.get(index).copied().flatten().filter(|_| !copy.is_null()) {
+            // SAFETY: `create` allocated it with this layout, and its thread or its module is over.
+            unsafe { alloc::dealloc(copy, layout) };
+        }
+    }
+}
+
+fn end_thread() {
+    let mut table = TABLE.lock();
+    if let Some(slots) = table.threads.remove(&SLOTS.replace(NO_SLOTS).addr()) {
+        (0..slots.len()).for_each(|index| table.free(&slots, index));
+    }
+}
+
+/// Frees every thread's copy of the thread-locals whose control variables are in `data`.
+pub(crate) fn release(data: Range<usize>) {
+    if data.is_empty() {
+        return;
+    }
+    let mut table = TABLE.lock();
+    while let Some((&control, &index)) = table.numbers.range(data.clone()).next() {
+        table.threads.values().for_each(|slots| table.free(slots, index));
+        table.numbers.remove(&control);
+        table.unused.insert(index);
+    }
+}

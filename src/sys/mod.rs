@@ -1,0 +1,35 @@
+//! The OS. Each has the same few items, so no `cfg` leaks upward.
+
+#[cfg(unix)]
+mod unix;
+
+#[cfg(target_os = "linux")]
+#[path = "linux/mod.rs"]
+mod os;
+#[cfg(target_os = "macos")]
+#[path = "macos/mod.rs"]
+mod os;
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
+mod os;
+
+pub(crate) use os::*;
+
+use crate::target::platform::{Arch, Os, Platform};
+
+#[cfg(not(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    any(target_os = "linux", target_os = "macos", windows)
+)))]
+compile_error!("orcjit supports Linux, macOS and Windows on x86-64 and AArch64");
+
+pub(crate) const HOST: Platform = Platform {
+    arch: if cfg!(target_arch = "x86_64") { Arch::X86_64 } else { Arch::AArch64 },
+    os: if cfg!(windows) {
+        Os::Windows
+    } else if cfg!(target_os = "macos") {
+        Os::Mac
+    } else {
+        Os::Linux
+    },
+};

@@ -1,0 +1,40 @@
+//! Checks a module's DWARF unwind table before an unwinder sees it.
+
+use std::ops::Range;
+
+use gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
+
+/// A function's entry in the table.
+#[derive(Clone, Copy)]
+pub(in crate::sys) struct Entry {
+    pub code: usize,
+    pub address: usize,
+}
+
+/// The entries, ordered by their code. One that claimed more than the module's `code` would break
+/// the unwinding of other code, the host's too.
+pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<Entry>, String> {
+    let malformed = |error: gimli::Error| format!("its unwind table is malformed: {error}");
+    let start = table.as_ptr() as usize;
+    let (section, bases) =
+        (EhFrame::new(table, NativeEndian), BaseAddresses::default().set_eh_frame(start as u64));
+    let mut found = Vec::new();
+    let mut records = section.entries(&bases);
+    while let Some(record) = records.next().map_err(malformed)? {
+        if let CieOrFde::Fde(partial) = record {
+            let entry = partial.parse(EhFrame::cie_from_offset).map_err(malformed)?;
+            let (first, size) = (entry.initial_address() as usize, entry.len() as usize);
+            if size == 0 {
+                continue;
+            }
+            if first < code.start || first.saturating_add(size) > code.end {
+                return Err(format!(
+                    "an entry of its unwind table claims {size} bytes, which reach outside its code"
+                ));
+            }
+            found.push(Entry { code: first, address: start + entry.offset() });
+        }
+    }
+    found.sort_unstable_by_key(|entry| entry.code);
+    Ok(found)
+}

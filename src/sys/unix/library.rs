@@ -1,0 +1,73 @@
+//! Symbols of the process and of shared libraries.
+
+use std::ffi::{CStr, CString, c_void};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr::NonNull;
+
+fn find(handle: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: the callers pass a live handle or `RTLD_DEFAULT`.
+    NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(|address| address.as_ptr() as usize)
+}
+
+/// For a thread-local, gives the calling thread's address.
+pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
+    find(libc::RTLD_DEFAULT, name)
+}
+
+pub(crate) struct Library(NonNull<c_void>);
+
+// SAFETY: the loader's functions are thread-safe.
+unsafe impl Send for Library {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Library {}
+
+impl Library {
+    /// # Safety
+    /// The library's constructors and destructors are safe to run.
+    pub unsafe fn open(path: &Path) -> Result<Self, String> {
+        let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+        // SAFETY: the caller's promise. `dlerror` is null or a C string, which is copied at once.
+        unsafe {
+            NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)).map(Self).ok_or_else(
+                || {
+                    NonNull::new(libc::dlerror()).map_or_else(String::new, |why| {
+                        CStr::from_ptr(why.as_ptr()).to_string_lossy().into_owned()
+                    })
+                },
+            )
+        }
+    }
+
+    /// Finds what the library defines, and what only its dependencies do. For `malloc` or
+    /// `environ`, the process may have replaced a dependency's definition with its own.
+    pub fn find(&self, name: &CStr) -> Option<usize> {
+        let address = find(self.0.as_ptr(), name)?;
+        (find_in_process(name).is_none_or(|global| global == address) || self.may_own(address))
+            .then_some(address)
+    }
+
+    fn may_own(&self, address: usize) -> bool {
+        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` fills `info` when it succeeds. `RTLD_NOLOAD` runs no code, and the
+        // reference that it takes is given back.
+        unsafe {
+            if libc::dladdr(address as *const c_void, info.as_mut_ptr()) == 0 {
+                return true;
+            }
+            let owner = libc::dlopen(info.assume_init().dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
+            if !owner.is_null() {
+                libc::dlclose(owner);
+            }
+            owner == self.0.as_ptr()
+        }
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and `open`'s caller vouched for the destructors.
+        unsafe { libc::dlclose(self.0.as_ptr()) };
+    }
+}

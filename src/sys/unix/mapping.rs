@@ -1,0 +1,70 @@
+//! Address space.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::{io, ptr};
+
+pub(crate) fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+pub(in crate::sys) const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+
+pub(in crate::sys) fn check(status: c_int) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// A range of addresses that nothing else in the process will be given.
+pub(in crate::sys) struct Mapping {
+    whole: Range<usize>,
+    pub base: usize,
+}
+
+impl Mapping {
+    pub fn new(size: usize, alignment: usize) -> io::Result<Self> {
+        let padded = size + (alignment - page_size());
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
+        let start = unsafe { libc::mmap(ptr::null_mut(), padded, libc::PROT_NONE, ANONYMOUS, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let start = start as usize;
+        Ok(Self { whole: start..start + padded, base: start.next_multiple_of(alignment) })
+    }
+
+    /// `pages` as a pointer and a length. qemu accepts ranges that a kernel would not, so they
+    /// are checked here.
+    pub fn span(&self, pages: &Range<usize>) -> (*mut c_void, usize) {
+        assert!(self.whole.start <= pages.start && pages.end <= self.whole.end, "pages outside their slab");
+        assert!((pages.start | pages.end).is_multiple_of(page_size()), "pages out of alignment");
+        (pages.start as *mut c_void, pages.len())
+    }
+
+    /// # Safety
+    /// Nothing uses `pages` in a way that `protection` forbids.
+    pub unsafe fn protect(&self, pages: &Range<usize>, protection: c_int) -> io::Result<()> {
+        let (start, size) = self.span(pages);
+        // SAFETY: the pages are ours, and the rest is the caller's promise.
+        check(unsafe { libc::mprotect(start, size, protection) })
+    }
+
+    /// Maps a file over `pages`, or fresh zeroes if `file` is -1.
+    ///
+    /// # Safety
+    /// Nothing uses `pages`.
+    pub unsafe fn replace(&self, pages: &Range<usize>, protection: c_int, file: c_int) -> io::Result<()> {
+        let (start, size) = self.span(pages);
+        let flags = libc::MAP_FIXED | if file == -1 { ANONYMOUS } else { libc::MAP_PRIVATE };
+        // SAFETY: the pages are ours, and the caller promises that they are unused.
+        let mapped = unsafe { libc::mmap(start, size, protection, flags, file, 0) };
+        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and every module in it holds its slab, so they are gone.
+        unsafe { libc::munmap(self.whole.start as *mut c_void, self.whole.len()) };
+    }
+}

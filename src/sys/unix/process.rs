@@ -1,0 +1,52 @@
+//! Hooks into the life of the process and its threads.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+pub(crate) fn on_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    // SAFETY: the handlers are safe functions of this image, and libc drops them if it unloads.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+pub(crate) fn on_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a safe function of this image, and libc runs it if that unloads.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Calls `handler` when this thread ends, as late as possible: destructors of other keys may
+/// still use thread-locals. Every call must pass the same handler.
+pub(crate) fn after_thread_destructors(handler: fn()) {
+    /// POSIX runs the destructors of keys that are set again for at least four rounds.
+    const DEFERRALS: u8 = 2;
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    thread_local! {
+        static ROUND: Cell<u8> = const { Cell::new(0) };
+        static HANDLER: Cell<fn()> = const { Cell::new(|| ()) };
+    }
+
+    fn arm() {
+        let key = KEY.get_or_init(|| {
+            let mut key = 0;
+            // SAFETY: `key` is a place for the result.
+            (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
+        });
+        if let Some(key) = *key {
+            // SAFETY: the key is never deleted. Its value is never read: it only must not be null.
+            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        }
+    }
+
+    extern "C" fn destructor(_: *mut c_void) {
+        if ROUND.replace(ROUND.get().saturating_add(1)) < DEFERRALS { arm() } else { HANDLER.get()() }
+    }
+
+    HANDLER.set(handler);
+    arm();
+}
+
+pub(crate) fn address_space_is_limited() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is a place for the result.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY }
+}

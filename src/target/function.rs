@@ -1,0 +1,92 @@
+//! Which CPU and features a function gets, given those that its attributes name.
+
+use std::collections::BTreeSet;
+
+use super::Target;
+use super::cpu::{RESERVE_X18, check_cpu, is_mode};
+use super::features::{self, Switch};
+use super::platform::Arch;
+use crate::error::Result;
+
+/// A function's `"target-cpu"` and `"target-features"`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Attributes {
+    pub cpu: String,
+    pub features: String,
+    /// The widest vector that a call passes in one register, in bytes.
+    pub vector_width: u64,
+}
+
+/// The ways in which a function with given attributes can be compiled.
+#[derive(Debug)]
+pub(crate) struct Options {
+    /// With the target's CPU in place of a baseline one, and without what the host lacks.
+    pub preferred: Attributes,
+    /// Without what the host lacks, and with no more than was asked for.
+    pub unraised: Attributes,
+    /// With all that was asked for.
+    pub as_asked: Attributes,
+    /// What was asked for and the host lacks.
+    pub lacking: BTreeSet<String>,
+}
+
+impl Target {
+    pub(crate) fn function_options(&self, cpu: &str, features: &str) -> Result<Options> {
+        let (arch, choice, catalog) = (self.platform.arch, &self.choice, &self.catalog);
+        let baseline = arch.is_baseline(cpu) || cpu == self.platform.baseline_cpu();
+        let own_cpu =
+            if arch.is_baseline(cpu) { self.platform.baseline_cpu() } else { check_cpu(arch, catalog, cpu)? };
+        // Other versions of LLVM have features that this one would warn of.
+        let mut own = features::parse(features);
+        own.retain(|switch| catalog.features.contains(&switch.name) && !is_mode(&switch.name));
+
+        let attributes = |cpu: &str, base: &[Switch], masked: bool| {
+            let mut switches = [base, &own].concat();
+            let mut enabled = catalog.enabled(cpu, &features::join(&switches));
+            let lacking: BTreeSet<String> = enabled.intersection(&choice.lacking).cloned().collect();
+            if masked && !lacking.is_empty() {
+                switches.extend(lacking.iter().map(|name| Switch::new(name, false)));
+                enabled = catalog.enabled(cpu, &features::join(&switches));
+            }
+            // A function's own list replaces the target machine's, so each must carry this.
+            switches.extend(choice.reserve_x18.then(|| Switch::new(RESERVE_X18, true)));
+            let vector_width = vector_width(arch, &enabled);
+            (Attributes { cpu: cpu.to_owned(), features: features::join(&switches), vector_width }, lacking)
+        };
+        let (as_asked, lacking) = attributes(own_cpu, &[], false);
+        let preferred = if baseline {
+            attributes(&choice.cpu, &choice.changes, true)
+        } else {
+            attributes(own_cpu, &[], true)
+        };
+        Ok(Options { preferred: preferred.0, unraised: attributes(own_cpu, &[], true).0, as_asked, lacking })
+    }
+
+    /// Whether LLVM knows a CPU, and it is no baseline.
+    pub(crate) fn is_specific_cpu(&self, cpu: &str) -> bool {
+        !self.platform.arch.is_baseline(cpu) && self.catalog.cpus.iter().any(|known| known == cpu)
+    }
+
+    /// Whether a target intrinsic, such as `llvm.x86.avx2.pmadd.wd`, is known to need only
+    /// features that the target has.
+    pub(crate) fn has_intrinsic(&self, name: &str) -> bool {
+        let Some(family) = name.split('.').nth(2) else { return false };
+        let feature = match family {
+            "sse41" => "sse4.1",
+            "sse42" => "sse4.2",
+            // These families hold the instructions of later extensions too.
+            "aesni" | "pclmulqdq" | "neon" | "sve" | "avx512" => return false,
+            "avx2" if name.contains(".vpdp") => return false,
+            other => other,
+        };
+        self.choice.enabled.contains(feature)
+    }
+}
+
+fn vector_width(arch: Arch, enabled: &BTreeSet<String>) -> u64 {
+    match arch {
+        Arch::X86_64 if enabled.contains("avx512f") => 64,
+        Arch::X86_64 if enabled.contains("avx") => 32,
+        _ => 16,
+    }
+}
