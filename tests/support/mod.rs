@@ -1,0 +1,110 @@
+//! What the tests share.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+pub mod peers;
+#[path = "../../src/bin/orcjit/selftest/space/mod.rs"]
+pub mod space;
+
+use std::env;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+/// Starts a program that was built for the target, under the emulator if there is one.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
+    let Some(runner) = env::var_os(runner).filter(|_| cfg!(target_os = "linux")) else {
+        return Command::new(program);
+    };
+    let mut command = Command::new(runner);
+    command.arg(program);
+    command
+}
+
+#[cfg(feature = "cli")]
+pub fn orcjit() -> Command {
+    command(env!("CARGO_BIN_EXE_orcjit"))
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).replace("\r\n", "\n")
+}
+
+pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The child may have failed without reading.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    child.wait_with_output().unwrap()
+}
+
+/// The standard output of a command that must have succeeded.
+#[track_caller]
+pub fn stdout(output: Output) -> String {
+    assert!(output.status.success(), "{}\n{}{}", output.status, text(&output.stdout), text(&output.stderr));
+    text(&output.stdout)
+}
+
+/// Runs the calling test again in a child process, in which only the scenario with this label
+/// runs. In a child for another scenario, does nothing and gives `None`.
+pub fn in_child<F: FnOnce()>(label: &str, scenario: F) -> Option<Output> {
+    const VARIABLE: &str = "ORCJIT_TEST_SCENARIO";
+    match env::var(VARIABLE) {
+        Ok(wanted) if wanted == label => {
+            eprintln!("scenario started");
+            scenario();
+            std::process::exit(0)
+        }
+        Ok(_) => return None,
+        Err(_) => {}
+    }
+    // The closure's type is named after the test that it is in.
+    let path = std::any::type_name::<F>().split("::{{closure}}").next().unwrap();
+    let test = path.split_once("::").unwrap().1;
+    let mut child = command(env::current_exe().unwrap());
+    let output = child
+        .args([test, "--exact", "--nocapture", "--include-ignored"])
+        .env(VARIABLE, label)
+        .output()
+        .unwrap();
+    assert!(text(&output.stderr).contains("scenario started"), "{test} did not reach {label}: {output:?}");
+    Some(output)
+}
+
+#[track_caller]
+pub fn passes_in_child(label: &str, scenario: impl FnOnce()) {
+    in_child(label, scenario).map(stdout);
+}
+
+/// A control. Its standard error or exit status must mention one of `symptoms`.
+#[track_caller]
+pub fn fails_in_child(label: &str, symptoms: &[&str], scenario: impl FnOnce()) {
+    if let Some(output) = in_child(label, scenario) {
+        let report = format!("{}\n{}", output.status, text(&output.stderr));
+        assert!(
+            !output.status.success() && symptoms.iter().any(|symptom| report.contains(symptom)),
+            "{label}: {report}"
+        );
+    }
+}
+
+/// Compiles C or C++ for the target. `flags` name the language and the kind of output.
+#[track_caller]
+pub fn clang(flags: &[&str], source: &str) -> Vec<u8> {
+    let [major, ..] = <[u32; 3]>::from(orcjit::inkwell::support::get_llvm_version());
+    let bin =
+        Command::new("sh").arg("llvm-config").arg("--bindir").env("LLVM_VERSION", major.to_string()).output();
+    let beside_llvm =
+        bin.map(|bin| Path::new(text(&bin.stdout).trim()).join("clang")).ok().filter(|clang| clang.is_file());
+    let mut command = Command::new(beside_llvm.unwrap_or_else(|| format!("clang-{major}").into()));
+    let target = format!("--target={}", orcjit::Jit::builder().build_compiler().unwrap().target().triple());
+    let output = with_input(command.arg(target).args(flags).args(["-o", "-", "-"]), source);
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    output.stdout
+}
+
+/// A folder of the material beside the checkout, if that is there.
+pub fn shared(folder: &str) -> Option<PathBuf> {
+    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder)).filter(|path| path.is_dir())
+}
