@@ -1,0 +1,53 @@
+//! COMDATs and linker directives, which only COFF makes us touch.
+
+use std::ffi::CString;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+use super::context::Module;
+use super::llvm::LLVMComdat;
+use super::llvm::comdat::{LLVMGetComdat, LLVMGetOrInsertComdat, LLVMSetComdat};
+use super::llvm::core::*;
+use super::values::{Global, Visibility};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Comdat<'m>(Option<NonNull<LLVMComdat>>, PhantomData<&'m ()>);
+
+impl Module<'_> {
+    /// The COMDAT of this name, which is made if need be.
+    pub fn comdat(&self, name: &[u8]) -> Comdat<'_> {
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the module is live, and copies the C string.
+        Comdat(NonNull::new(unsafe { LLVMGetOrInsertComdat(self.raw, name.as_ptr()) }), PhantomData)
+    }
+
+    /// Only functions and variables are members of one.
+    pub fn comdat_of<'m>(&'m self, global: Global<'m>) -> Option<Comdat<'m>> {
+        // SAFETY: the global is live, and is checked to be an object.
+        let raw = unsafe { LLVMGetComdat(NonNull::new(LLVMIsAGlobalObject(global.raw()))?.as_ptr()) };
+        Some(Comdat(Some(NonNull::new(raw)?), PhantomData))
+    }
+
+    /// Moves a member of a COMDAT to another.
+    pub fn set_comdat(&self, member: Global<'_>, comdat: Comdat<'_>) {
+        if let (Some(_), Some(comdat)) = (self.comdat_of(member), comdat.0) {
+            // SAFETY: both are live, and a member is an object.
+            unsafe { LLVMSetComdat(member.raw(), comdat.as_ptr()) }
+        }
+    }
+
+    pub fn is_hidden(&self, global: Global<'_>) -> bool {
+        // SAFETY: the global is live.
+        unsafe { LLVMGetVisibility(global.raw()) == Visibility::LLVMHiddenVisibility }
+    }
+
+    pub fn add_linker_option(&self, option: &[u8]) {
+        let context = self.context.raw;
+        // SAFETY: the module and its context are live, and each pointer comes with its length.
+        unsafe {
+            let mut text = LLVMMDStringInContext2(context, option.as_ptr().cast(), option.len());
+            let node = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &mut text, 1));
+            LLVMAddNamedMetadataOperand(self.raw, c"llvm.linker.options".as_ptr(), node);
+        }
+    }
+}
