@@ -62,5 +62,7 @@ struct Session {
 
 /// slabs.cpp: places each graph in the slab that the job's client offers.
 std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> createSlabRouter();
+/// slabs.cpp: the lowest address of a slab.
+uint64_t baseOf(const Slab &S);
 
 } // namespace orcjit

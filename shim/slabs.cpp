@@ -121,11 +121,11 @@ Need measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
 
 class Slab : public MapperJITLinkMemoryManager {
 public:
-  const uint64_t Stride;
+  const uint64_t Base, Stride;
 
   explicit Slab(Geometry Shape)
       : MapperJITLinkMemoryManager(Shape.Capacity, std::make_unique<LaneMapper>(Shape)),
-        Stride(Shape.Stride) {}
+        Base(Shape.Base), Stride(Shape.Stride) {}
 
   /// Null if the graph does not fit.
   std::unique_ptr<JITLinkMemoryManager::InFlightAlloc> place(LinkGraph &G) {
@@ -176,6 +176,8 @@ public:
 } // namespace
 
 std::unique_ptr<JITLinkMemoryManager> createSlabRouter() { return std::make_unique<SlabRouter>(); }
+
+uint64_t baseOf(const Slab &S) { return S.Base; }
 
 extern "C" Slab *orcjit_shim_slab_new(uint64_t Base, uint64_t Capacity, uint64_t Granule,
                                       uint64_t Stride) {

@@ -12,7 +12,7 @@ use crate::sync::Section;
 use crate::sys;
 use crate::target::Target;
 use crate::target::cpu::{HostCpu, Request};
-use crate::target::platform::Platform;
+use crate::target::platform::{Arch, Os, Platform};
 
 /// inkwell's `OptimizationLevel`. Only orcjit implements this, so that it can take a later
 /// inkwell's too.
@@ -108,6 +108,11 @@ impl JitBuilder {
 
     /// Creates the JIT.
     pub fn build(self) -> Result<Jit> {
+        if sys::HOST == (Platform { arch: Arch::AArch64, os: Os::Windows }) {
+            let reason =
+                "LLVM's JITLink cannot link code for Windows on Arm, so it can be emitted but not run";
+            return Err(Error::option("target", sys::HOST.triple(), reason));
+        }
         let _section = Section::enter();
         let slab_size = match self.slab_size {
             Some(0) => return Err(Error::option("slab size", "0", "a slab cannot be empty")),

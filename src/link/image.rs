@@ -13,7 +13,7 @@ use crate::runtime::tls;
 use crate::sync;
 use crate::sys::{self, Registration};
 use crate::target::Target;
-use crate::target::platform::Platform;
+use crate::target::platform::{Os, Platform};
 
 pub(crate) struct Linker {
     session: Arc<Session>,
@@ -167,11 +167,17 @@ pub(crate) fn require_all(module: &str, imports: &[Import], found: &[Option<usiz
 }
 
 fn explain(reason: String) -> String {
-    if reason.contains("out of range") || reason.contains("Unsupported") && reason.contains("relocation") {
-        return reason
-            + "\nhelp: code must be position-independent: compile objects with -fPIC, and reach symbols through the GOT in assembly";
-    }
-    reason
+    let help = match sys::HOST.os {
+        Os::Windows => {
+            "declare data that is defined elsewhere as __declspec(dllimport), or compile objects with -mcmodel=large"
+        }
+        _ => {
+            "code must be position-independent: compile objects with -fPIC, and reach symbols through the GOT in assembly"
+        }
+    };
+    let is_distance =
+        reason.contains("out of range") || reason.contains("Unsupported") && reason.contains("relocation");
+    if is_distance { format!("{reason}\nhelp: {help}") } else { reason }
 }
 
 struct Placement<'a> {

@@ -2,8 +2,17 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod peers;
+#[cfg(target_os = "linux")]
+pub mod usage;
+
+#[path = "../../src/bin/orcjit/selftest/churn.rs"]
+pub mod churn;
+#[path = "../../src/bin/orcjit/selftest/distance.rs"]
+pub mod distance;
 #[path = "../../src/bin/orcjit/selftest/space/mod.rs"]
 pub mod space;
+#[path = "../../src/bin/orcjit/selftest/unwinding.rs"]
+pub mod unwinding;
 
 use std::env;
 use std::ffi::OsStr;
@@ -11,12 +20,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+fn runner() -> Option<std::ffi::OsString> {
+    let variable = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
+    env::var_os(variable).filter(|_| cfg!(target_os = "linux"))
+}
+
+/// Whether the tests run under an emulator or a memory checker, whose own memory and mappings
+/// count as the process's.
+pub fn is_emulated() -> bool {
+    runner().is_some()
+}
+
+/// `full`, or a tenth of it where everything is slow.
+pub fn scaled(full: usize) -> usize {
+    if is_emulated() { full / 10 } else { full }
+}
+
 /// Starts a program that was built for the target, under the emulator if there is one.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
-    let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", env::consts::ARCH.to_uppercase());
-    let Some(runner) = env::var_os(runner).filter(|_| cfg!(target_os = "linux")) else {
-        return Command::new(program);
-    };
+    let Some(runner) = runner() else { return Command::new(program) };
     let mut command = Command::new(runner);
     command.arg(program);
     command

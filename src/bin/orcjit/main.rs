@@ -6,6 +6,7 @@
 
 mod host;
 mod options;
+mod selftest;
 
 use std::error::Error;
 use std::ffi::{OsString, c_char, c_int};
@@ -30,6 +31,10 @@ extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
             emit(&options, file, asm, target.as_deref(), output.as_deref()).map(|()| 0)
         }
         Command::Host { json } => host::print(&options, json).map(|()| 0),
+        Command::Selftest { only: None } => selftest::run_all(&options).map(|()| 0),
+        Command::Selftest { only: Some(name) } => {
+            selftest::run_one(&options, &name).and_then(|checked| print(checked.as_bytes())).map(|()| 0)
+        }
     };
     outcome.unwrap_or_else(|error| {
         // There is nowhere left to report a failure of this.

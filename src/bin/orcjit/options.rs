@@ -54,6 +54,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Try the failures that orcjit exists to end, and print a table for a bug report
+    Selftest {
+        /// One scenario, in this process
+        #[arg(long, value_name = "NAME", hide = true)]
+        only: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -1,8 +1,8 @@
 //! The helpers that LLVM's code generator calls.
 
-mod support;
-
 use orcjit::Jit;
+
+use crate::support;
 
 /// Converts through memory, so that no test depends on how a platform passes a half.
 fn conversion(name: &str, operation: &str, from: &str, to: &str) -> String {

@@ -1,0 +1,120 @@
+//! The programs of `../shared/corpus`, when that is there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{is_emulated, orcjit, shared, stdout, text};
+
+const NATIVE: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+
+/// Only the `neutral_` programs are portable.
+fn programs() -> Vec<PathBuf> {
+    let files = shared("corpus")
+        .into_iter()
+        .flat_map(|corpus| fs::read_dir(corpus).unwrap())
+        .map(|entry| entry.unwrap().path());
+    files
+        .filter(|path| {
+            path.extension().is_some_and(|extension| extension == "ll") && (NATIVE || is(path, "neutral_"))
+        })
+        .collect()
+}
+
+fn is(program: &Path, prefix: &str) -> bool {
+    program.file_name().unwrap().to_string_lossy().starts_with(prefix)
+}
+
+#[track_caller]
+fn check(program: &Path, command: &mut Command) {
+    let output = command.output().unwrap();
+    let expected = text(&fs::read(program.with_extension("expected")).unwrap());
+    assert!(
+        output.status.success() && text(&output.stdout) == expected && output.stderr.is_empty(),
+        "{command:?}: {output:?}"
+    );
+}
+
+fn check_all(options: &[&str]) {
+    programs().iter().for_each(|program| check(program, orcjit().arg("run").args(options).arg(program)));
+}
+
+#[test]
+fn unoptimised() {
+    check_all(&["-O0"]);
+}
+
+#[test]
+fn optimised() {
+    check_all(&["-O2"]);
+}
+
+#[test]
+fn as_bitcode() {
+    let folder = tempfile::tempdir().unwrap();
+    let bitcode = folder.path().join("program.bc");
+    for program in programs().iter().filter(|_| !is_emulated()) {
+        let context = orcjit::inkwell::context::Context::create();
+        assert!(
+            crate::support::peers::parse(&context, &fs::read_to_string(program).unwrap())
+                .write_bitcode_to_path(&bitcode)
+        );
+        ["-O0", "-O2"]
+            .into_iter()
+            .for_each(|level| check(program, orcjit().args(["run", level]).arg(&bitcode)));
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn on_the_baseline_cpu() {
+    for program in programs().iter().filter(|program| is(program, "neutral_") || is(program, "tinygrad_")) {
+        ["-O0", "-O2"]
+            .into_iter()
+            .for_each(|level| check(program, orcjit().args(["run", level, "--cpu", "x86-64"]).arg(program)));
+    }
+}
+
+#[test]
+fn far_from_the_libraries() {
+    let Some(source) = shared("corpus/src").filter(|_| NATIVE && !is_emulated()) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let far = folder.path().join("far.so");
+    stdout(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&far)
+            .arg(source.join("far.c"))
+            .output()
+            .unwrap(),
+    );
+    programs()
+        .iter()
+        .for_each(|program| check(program, orcjit().env("LD_PRELOAD", &far).arg("run").arg(program)));
+}
+
+#[test]
+#[ignore = "takes a minute; CI runs it"]
+fn all_of_rusts_standard_library() {
+    let Some(source) = shared("corpus/large").map(|large| large.join("rust_std_panic.rs")).filter(|_| NATIVE)
+    else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let flags = [
+        "--edition",
+        "2021",
+        "-Copt-level=z",
+        "-Clto=fat",
+        "-Ccodegen-units=1",
+        "--emit=llvm-ir,link",
+        "--out-dir",
+    ];
+    stdout(Command::new("rustc").args(flags).arg(folder.path()).arg(&source).output().unwrap());
+    for level in ["-O0", "-O2"] {
+        let printed = stdout(
+            orcjit().args(["run", level]).arg(folder.path().join("rust_std_panic.ll")).output().unwrap(),
+        );
+        assert_eq!(printed, fs::read_to_string(source.with_extension("expected")).unwrap());
+    }
+}
