@@ -1,0 +1,119 @@
+//! Options, through setters.
+
+use std::ffi::c_char;
+use std::mem;
+
+use orcjit::JitBuilder;
+use orcjit::inkwell::OptimizationLevel;
+
+use crate::boundary::{free, guard, handle, required, text};
+use crate::error::{Error, ORCJIT_ERROR_OPTION, Result};
+
+/// Options for a JIT or a compiler. Most values are checked when one of those is created.
+pub struct Options(JitBuilder);
+
+impl Options {
+    pub fn builder(options: Option<&Self>) -> JitBuilder {
+        options.map(|options| options.0.clone()).unwrap_or_default()
+    }
+}
+
+/// Applies one of the builder's methods, unless its argument is an error.
+///
+/// # Safety
+/// `options` is null, or a live handle that no other thread is using.
+unsafe fn set<T>(
+    options: *mut Options,
+    setter: impl FnOnce(JitBuilder, T) -> JitBuilder,
+    value: impl FnOnce() -> Result<T>,
+) -> *mut Error {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let (options, value) = (required("options", unsafe { options.as_mut() })?, value()?);
+        options.0 = setter(mem::take(&mut options.0), value);
+        Ok(())
+    })
+}
+
+/// The default options, which are right for this host. Never null.
+#[unsafe(no_mangle)]
+pub extern "C" fn orcjit_options_new() -> *mut Options {
+    handle(Options(JitBuilder::default()))
+}
+
+/// Frees options. What was created from them is not affected.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_free(options: *mut Options) {
+    // SAFETY: the header's rules.
+    unsafe { free(options) }
+}
+
+/// The CPU to compile for, by LLVM's name for it, in place of the host's. A JIT leaves out those
+/// of its features that the host lacks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_cpu(options: *mut Options, cpu: *const c_char) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::cpu, || text("cpu", cpu)) }
+}
+
+/// Features to turn on or off on top of the CPU's, such as "+avx2,-fma". A JIT refuses one that
+/// the host lacks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_features(
+    options: *mut Options,
+    features: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::features, || text("features", features)) }
+}
+
+/// The level of both the IR passes and code generation, from 0 to 3. It is 2 unless set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_opt_level(options: *mut Options, level: u32) -> *mut Error {
+    let checked = || match level {
+        0 => Ok(OptimizationLevel::None),
+        1 => Ok(OptimizationLevel::Less),
+        2 => Ok(OptimizationLevel::Default),
+        3 => Ok(OptimizationLevel::Aggressive),
+        _ => Err(Error::new(
+            ORCJIT_ERROR_OPTION,
+            &format!("cannot use level `{level}`: the levels are 0 to 3"),
+        )),
+    };
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::opt_level, checked) }
+}
+
+/// Replaces the IR passes with a pipeline in the syntax of `opt -passes`. "" runs none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_passes(
+    options: *mut Options,
+    passes: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::passes, || text("passes", passes)) }
+}
+
+/// How many bytes of modules one slab holds. A slab reserves three times that much address space.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_slab_size(options: *mut Options, bytes: usize) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::slab_size, || Ok(bytes)) }
+}
+
+/// Keeps modules from linking to each other's symbols.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_isolate_modules(
+    options: *mut Options,
+    isolate: bool,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::isolate_modules, || Ok(isolate)) }
+}
+
+/// Keeps code off AArch64's x18 on Linux too. On Apple and Windows it always is.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_reserve_x18(options: *mut Options, reserve: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::reserve_x18, || Ok(reserve)) }
+}
