@@ -1,0 +1,137 @@
+"""liborcjit's functions, and the ownership of its handles."""
+
+import ctypes
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from ctypes import byref, c_bool, c_char_p, c_size_t, c_uint32, c_void_p
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ._error import Error, ErrorKind
+
+Source: TypeAlias = str | bytes | bytearray | memoryview
+FilePath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_FILE = {"darwin": "liborcjit.dylib", "win32": "orcjit.dll"}.get(sys.platform, "liborcjit.so")
+# As a `CDLL`, it lets other threads run while it compiles.
+library = ctypes.CDLL(str(Path(__file__).with_name(_FILE)))
+
+_INPUT = (c_char_p, c_char_p, c_size_t)
+# These return an error.
+_FALLIBLE: dict[str, tuple[type, ...]] = {
+    "compiler_new": (c_void_p, c_char_p, c_void_p),
+    "compiler_object": (c_void_p, *_INPUT, c_void_p),
+    "compiler_assembly": (c_void_p, *_INPUT, c_void_p),
+    "compiler_describe": (c_void_p, c_char_p, c_void_p),
+    "jit_new": (c_void_p, c_void_p),
+    "jit_add_file": (c_void_p, c_char_p, c_void_p),
+    "jit_add_all": (c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_void_p),
+    "jit_define_data": (c_void_p, c_char_p, c_void_p),
+    "jit_load_library": (c_void_p, c_char_p),
+    "jit_compiler": (c_void_p, c_void_p),
+    "jit_describe": (c_void_p, c_char_p, c_void_p),
+    "jit_stat": (c_void_p, c_char_p, c_void_p),
+    "module_function": (c_void_p, c_char_p, c_void_p),
+    "module_address": (c_void_p, c_char_p, c_void_p),
+    "module_run_constructors": (c_void_p,),
+    "options_set_cpu": (c_void_p, c_char_p),
+    "options_set_features": (c_void_p, c_char_p),
+    "options_set_opt_level": (c_void_p, c_uint32),
+    "options_set_passes": (c_void_p, c_char_p),
+    "options_set_slab_size": (c_void_p, c_size_t),
+    "options_set_isolate_modules": (c_void_p, c_bool),
+    "options_set_reserve_x18": (c_void_p, c_bool),
+}
+# The result, and then the parameters.
+_INFALLIBLE: dict[str, tuple[type | None, ...]] = {
+    "version": (c_char_p,),
+    "buffer_data": (c_void_p, c_void_p),
+    "buffer_size": (c_size_t, c_void_p),
+    "error_kind": (c_uint32, c_void_p),
+    "error_message": (c_char_p, c_void_p),
+    "error_symbol": (c_char_p, c_void_p, c_size_t),
+    "options_new": (c_void_p,),
+    **{
+        f"{kind}_free": (None, c_void_p)
+        for kind in ("buffer", "compiler", "error", "jit", "module", "options")
+    },
+}
+# The help in a message names C's functions.
+_PYTHON_NAMES = {
+    "`orcjit_jit_define_function`": "`Jit.define`",
+    "`orcjit_module_run_constructors`": "`Module.run_constructors`",
+}
+
+
+class Handle:
+    """Owns one of the library's objects. What `keep` refers to outlives it."""
+
+    def __init__(self, free: Callable[[c_void_p], None], address: int | None = None, keep: object = None):
+        self._free, self._as_parameter_, self._keep = free, c_void_p(address), keep
+
+    @property
+    def out(self) -> object:
+        """The argument through which a call fills this in."""
+        return byref(self._as_parameter_)
+
+    # Not `weakref.finalize`, which at exit would unload code that daemon threads are still in.
+    def __del__(self) -> None:
+        self._free(self._as_parameter_)
+
+
+def _raise_if_error(address: int | None, *_: object) -> None:
+    if address is None:
+        return
+    error = Handle(library.orcjit_error_free, address)
+    message = library.orcjit_error_message(error).decode()
+    for in_c, in_python in _PYTHON_NAMES.items():
+        message = message.replace(in_c, in_python)
+    symbols = (library.orcjit_error_symbol(error, index) for index in itertools.count())
+    names = tuple(symbol.decode() for symbol in itertools.takewhile(lambda found: found is not None, symbols))
+    raise Error(message, ErrorKind(library.orcjit_error_kind(error)), names)
+
+
+def _declare() -> None:
+    for name, (result, *parameters) in _INFALLIBLE.items():
+        function: Any = getattr(library, f"orcjit_{name}")
+        function.restype, function.argtypes = result, parameters
+    for name, types in _FALLIBLE.items():
+        function = getattr(library, f"orcjit_{name}")
+        function.restype, function.argtypes, function.errcheck = c_void_p, types, _raise_if_error
+
+
+_declare()
+
+
+def _whole(string: bytes) -> bytes:
+    if b"\0" in string:
+        raise Error(f"{string!r} holds a NUL", ErrorKind.ARGUMENT)
+    return string
+
+
+def text(string: str) -> bytes:
+    return _whole(str.encode(string))
+
+
+def path(file: FilePath) -> bytes:
+    return _whole(os.fsencode(file))
+
+
+def content(source: Source) -> bytes:
+    # Through a view, since `bytes(3)` would make three zeros of a number.
+    return source.encode() if isinstance(source, str) else bytes(memoryview(source))
+
+
+def unsigned(name: str, value: int, width: type[c_uint32 | c_size_t]) -> int:
+    """ctypes would wrap a number that does not fit."""
+    if width(value).value != value:
+        raise Error(f"`{name}` is out of range: {value}", ErrorKind.ARGUMENT)
+    return value
+
+
+def describe(function: Callable[..., None], handle: Handle, key: str) -> str:
+    value = c_char_p()
+    function(handle, text(key), byref(value))
+    return (value.value or b"").decode()

@@ -1,0 +1,46 @@
+"""Options."""
+
+from collections.abc import Callable
+from ctypes import c_size_t, c_uint32
+from typing import Any, TypedDict
+
+from ._native import Handle, library, text, unsigned
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `Jit` and `Compiler`."""
+
+    cpu: str
+    """LLVM's name for a CPU, in place of the host's."""
+    features: str
+    """Features to turn on or off on top of the CPU's, such as `"+avx2,-fma"`."""
+    opt_level: int
+    """From 0 to 3; 2 unless set."""
+    passes: str
+    """Replaces the IR passes, in the syntax of `opt -passes`. `""` runs none."""
+    slab_size: int
+    """How many bytes of modules one slab holds."""
+    isolate_modules: bool
+    """Keeps modules from linking to each other's symbols."""
+    reserve_x18: bool
+    """Keeps code off AArch64's x18 on Linux too."""
+
+
+_ARGUMENTS: dict[str, Callable[[Any], object]] = {
+    "cpu": text,
+    "features": text,
+    "opt_level": lambda level: unsigned("opt_level", level, c_uint32),
+    "passes": text,
+    "slab_size": lambda size: unsigned("slab_size", size, c_size_t),
+    "isolate_modules": bool,
+    "reserve_x18": bool,
+}
+
+
+def to_handle(options: Options) -> Handle:
+    handle = Handle(library.orcjit_options_free, library.orcjit_options_new())
+    for name, value in options.items():
+        if name not in _ARGUMENTS:
+            raise TypeError(f"there is no option {name!r}; the options are {', '.join(_ARGUMENTS)}")
+        getattr(library, f"orcjit_options_set_{name}")(handle, _ARGUMENTS[name](value))
+    return handle
