@@ -1,13 +1,15 @@
 //! Options.
 
+use std::env;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::compile::{Compiler, Settings};
+use crate::compile::{Cache, Compiler, Dump, Settings};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::ffi::target::normalize_triple;
 use crate::jit::Jit;
-use crate::link::{Linker, Names};
+use crate::link::{Linker, Names, Tools};
 use crate::sync::Section;
 use crate::sys;
 use crate::target::Target;
@@ -40,15 +42,26 @@ pub struct JitBuilder {
     settings: Settings,
     slab_size: Option<usize>,
     isolated: bool,
+    lazy: bool,
+    cache_dir: Option<PathBuf>,
+    cache_size: u64,
+    perf_map: bool,
+    dump_dir: Option<PathBuf>,
 }
 
 impl Default for JitBuilder {
     fn default() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty() && value != "0");
         Self {
             request: Request::default(),
-            settings: Settings { level: 2, passes: None, debug_info: false },
+            settings: Settings { level: 2, passes: None, debug_info: variable("ORCJIT_DEBUG").is_some() },
             slab_size: None,
             isolated: false,
+            lazy: false,
+            cache_dir: None,
+            cache_size: 1 << 30,
+            perf_map: variable("ORCJIT_PERF").is_some(),
+            dump_dir: variable("ORCJIT_DUMP").map(Into::into),
         }
     }
 }
@@ -93,6 +106,51 @@ impl JitBuilder {
         self
     }
 
+    /// Compiles a function, and all that it can reach, when it is first looked up or linked to.
+    ///
+    /// Invalid IR and missing symbols still fail the `add_*` call. A function that cannot be
+    /// compiled fails its lookup, never a call. Inputs that are added together, and modules that
+    /// cannot be cut apart, such as those with module assembly, are compiled at once.
+    pub fn lazy(mut self, lazy: bool) -> Self {
+        self.lazy = lazy;
+        self
+    }
+
+    /// Keeps compiled objects in this folder, which processes can share and which is made if need
+    /// be. Only entries that nobody else can have written are used. If the folder cannot be read
+    /// or written, only the caching is lost.
+    pub fn cache_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.cache_dir = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// How many bytes the cache may take: 1 GiB unless set.
+    pub fn cache_size(mut self, bytes: u64) -> Self {
+        self.cache_size = bytes;
+        self
+    }
+
+    /// Keeps the IR's debug info, which is otherwise dropped, and on Linux shows modules to gdb.
+    /// `ORCJIT_DEBUG=1` makes it the default.
+    pub fn debug_info(mut self, keep: bool) -> Self {
+        self.settings.debug_info = keep;
+        self
+    }
+
+    /// On Linux, lists functions in `/tmp/perf-PID.map`, so that perf can name them.
+    /// `ORCJIT_PERF=1` makes it the default.
+    pub fn perf_map(mut self, write: bool) -> Self {
+        self.perf_map = write;
+        self
+    }
+
+    /// Writes the optimised IR, the assembly and the object of each module to this folder, and
+    /// bypasses the cache. `ORCJIT_DUMP` names a default.
+    pub fn dump_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.dump_dir = Some(path.as_ref().to_owned());
+        self
+    }
+
     /// Keeps modules from linking to each other's symbols.
     pub fn isolate_modules(mut self, isolate: bool) -> Self {
         self.isolated = isolate;
@@ -121,12 +179,14 @@ impl JitBuilder {
             None => 64 << 20,
         };
         let target = Target::new(sys::HOST.triple(), Some(host_cpu()), true, &self.request)?;
-        let linker = Linker::new(&target, slab_size)?;
+        let mut linker = Linker::new(&target, slab_size)?;
+        linker.tools = Tools { debugger: self.settings.debug_info, perf_map: self.perf_map };
         Ok(Jit(Arc::new(Engine {
-            compiler: Compiler::new(target, self.settings)?,
+            compiler: self.compiler(target)?,
             names: Names::default(),
             linker,
             isolated: self.isolated,
+            lazy: self.lazy,
             modules_added: 0.into(),
             modules_live: 0.into(),
         })))
@@ -145,9 +205,24 @@ impl JitBuilder {
         let normal = normalize_triple(triple);
         let platform = Platform::of_triple(&normal);
         let host = (platform == Some(sys::HOST)).then(host_cpu);
+        self.compiler(Target::new(
+            platform.map_or(triple, |platform| platform.triple()),
+            host,
+            false,
+            &self.request,
+        )?)
+    }
+
+    fn compiler(&self, target: Target) -> Result<Compiler> {
+        let cache = self
+            .cache_dir
+            .as_ref()
+            .and_then(|path| Cache::open(path, self.cache_size, &target, &self.settings));
         Compiler::new(
-            Target::new(platform.map_or(triple, |platform| platform.triple()), host, false, &self.request)?,
-            self.settings,
+            target,
+            self.settings.clone(),
+            cache,
+            self.dump_dir.as_deref().map(Dump::new).transpose()?,
         )
     }
 }

@@ -5,12 +5,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use crate::abi::HostClosure;
 use crate::compile::{Artifact, Compiler};
-use crate::error::Result;
-use crate::ffi::machine::Output;
+use crate::error::{Error, Result};
 use crate::input::{Input, Payload};
-use crate::link::{self, Linked, Linker, Names, Scope};
-use crate::loaded::{Export, Loaded};
+use crate::ir::interface::Contract;
+use crate::lazy::{Deferred, Lazy};
+use crate::link::{self, Definition, Linked, Linker, Names, Scope};
+use crate::loaded::{Code, Export, Loaded};
+use crate::sync::Lock;
+use crate::thunks;
 
 pub(crate) struct Engine {
     pub compiler: Compiler,
@@ -18,48 +22,88 @@ pub(crate) struct Engine {
     pub linker: Linker,
     /// Whether modules are kept from seeing each other.
     pub isolated: bool,
+    pub lazy: bool,
     pub modules_added: AtomicU64,
     pub modules_live: AtomicUsize,
 }
 
+/// By a symbol's name and the number of the object that defines it.
+type Contracts = HashMap<(Box<[u8]>, usize), Contract>;
+
 impl Engine {
     pub fn add<'a>(self: &Arc<Self>, inputs: impl IntoIterator<Item = Input<'a>>) -> Result<Arc<Loaded>> {
-        let mut objects = Vec::new();
-        let mut contracts = HashMap::new();
-        for input in inputs {
-            let (name, payload) = input.open()?;
-            let object = match payload {
+        let inputs = inputs.into_iter().map(Input::open).collect::<Result<Vec<_>>>()?;
+        if self.lazy
+            && let [(name, ir @ (Payload::Ir(_) | Payload::Module(_)))] = &inputs[..]
+            && let Some((outline, entries)) = self.compiler.outline(name, ir)?
+        {
+            let mut scope = Scope::new(self);
+            let Deferred { lazy, exports, startup } = Lazy::defer(self, name, outline, entries, &mut scope)?;
+            return Ok(Loaded::new(
+                self,
+                name,
+                exports,
+                Code::Lazy(Box::new(Lock::new(lazy))),
+                startup,
+                scope,
+            ));
+        }
+
+        let (mut compiled, mut contracts) = (Vec::new(), Contracts::new());
+        for (number, (name, payload)) in inputs.iter().enumerate() {
+            compiled.push(match payload {
                 Payload::Object(bytes) => {
-                    link::object::check(&name, &bytes, self.compiler.target())?;
-                    bytes
+                    link::object::check(name, bytes, self.compiler.target())?;
+                    Cow::Borrowed(&**bytes)
                 }
                 ir => {
-                    let Artifact { code, entries } = self.compiler.compile(&name, &ir, Output::Object)?;
-                    for entry in entries {
-                        contracts.entry((entry.name, objects.len())).or_insert(entry.contract);
-                    }
+                    let Artifact { code, entries } = self.compiler.compile(name, ir)?;
+                    contracts.extend(entries.into_iter().map(|entry| ((entry.name, number), entry.contract)));
                     Cow::Owned(code)
                 }
-            };
-            objects.push((name, object));
+            });
         }
-        let objects: Vec<(&str, &[u8])> = objects.iter().map(|(name, object)| (&**name, &**object)).collect();
-        let name = objects.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" + ");
+        let objects: Vec<(&str, &[u8])> =
+            inputs.iter().zip(&compiled).map(|((name, _), object)| (&**name, &**object)).collect();
+        self.load(&objects, contracts)
+    }
 
+    /// Adds IR that we wrote.
+    pub fn add_own(self: &Arc<Self>, name: &str, ir: &str) -> Result<Arc<Loaded>> {
+        self.load(&[(name, &self.compiler.compile_own(ir)?)], Contracts::new())
+    }
+
+    fn load(self: &Arc<Self>, objects: &[(&str, &[u8])], mut contracts: Contracts) -> Result<Arc<Loaded>> {
+        let name = objects.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" + ");
         let mut scope = Scope::new(self);
-        let Linked { image, symbols, startup } = self.linker.link(&name, &objects, &mut scope)?;
-        let export = |symbol: link::Symbol| {
-            let key = (symbol.name, symbol.object);
+        let Linked { image, symbols, startup } = self.linker.link(&name, objects, &mut scope)?;
+        let export = |link::Symbol { name, address, object, hidden, is_code }| {
+            let key = (name, object);
             let contract = contracts.remove(&key);
-            Export {
-                name: key.0,
-                address: symbol.address,
-                hidden: symbol.hidden,
-                is_code: symbol.is_code,
-                contract,
-            }
+            Export { name: key.0, address: address.into(), hidden, is_code, contract }
         };
         let exports = symbols.into_iter().map(export).collect();
-        Ok(Loaded::new(self, name, exports, image, startup, scope))
+        Ok(Loaded::new(self, &name, exports, Code::Linked(image), startup, scope))
+    }
+
+    /// Gives a closure an address that JIT'd code can call. It is no module: the engine owns it.
+    pub fn define_closure<Arguments, C: HostClosure<Arguments>>(&self, name: &str, closure: C) -> Result<()> {
+        let closure = Box::new(closure);
+        let object = self.compiler.compile_own(&thunks::call_closure(
+            C::RESULT,
+            C::PARAMETERS,
+            C::entry(),
+            &raw const *closure as usize,
+        ))?;
+        let Linked { image, symbols, .. } =
+            self.linker.link(name, &[(name, &object)], &mut Scope::new(self))?;
+        let entry = symbols
+            .iter()
+            .find(|symbol| *symbol.name == *b"entry")
+            .ok_or_else(|| Error::link(name, "it has no address"))?;
+        self.names.define(
+            name,
+            Definition::Fixed { address: entry.address, _backing: Some(Box::new((image, closure))) },
+        )
     }
 }

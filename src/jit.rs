@@ -5,17 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::abi::{HostClosure, HostFunction};
+use crate::abi::{HostClosure, HostFunction, Signature};
 use crate::builder::JitBuilder;
 use crate::compile::Compiler;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::function::Function;
 use crate::info::{Host, Stats};
 use crate::input::{Input, IrModule};
 use crate::link::Definition;
 use crate::module::JitModule;
+use crate::replaceable::{self, Replaceable};
+use crate::sys;
 use crate::target::Target;
-use crate::{closure, sys};
 
 /// Compiles and links IR in this process. Clones share one JIT, and any thread may use it.
 ///
@@ -90,13 +92,15 @@ impl Jit {
     /// # Ok::<(), orcjit::Error>(())
     /// ```
     pub fn define(&self, name: &str, function: impl HostFunction) -> Result<()> {
-        self.0.names.define(name, Definition { address: function.address(), _backing: None })
+        self.0.names.define(name, Definition::Fixed { address: function.address(), _backing: None })
     }
 
     /// As [`define`](Self::define), for data or any other address. Whoever runs code that uses it
     /// vouches that it is still valid.
     pub fn define_data<T: ?Sized>(&self, name: &str, address: *const T) -> Result<()> {
-        self.0.names.define(name, Definition { address: address.cast::<()>() as usize, _backing: None })
+        self.0
+            .names
+            .define(name, Definition::Fixed { address: address.cast::<()>() as usize, _backing: None })
     }
 
     /// As [`define`](Self::define), for a closure. It is dropped with the JIT and its last module,
@@ -105,7 +109,13 @@ impl Jit {
     /// A panic does not unwind into JIT'd code. That code gets the result type's default, and the
     /// panic continues from the [`Function`](crate::Function)'s `call` once that code returns.
     pub fn define_closure<Arguments>(&self, name: &str, closure: impl HostClosure<Arguments>) -> Result<()> {
-        self.0.names.define(name, closure::define(&self.0, name, closure)?)
+        self.0.define_closure(name, closure)
+    }
+
+    /// As [`define`](Self::define), for a function whose body can be swapped later. The name is
+    /// free again once nothing keeps the function.
+    pub fn define_replaceable<F: Signature>(&self, name: &str, body: Function<F>) -> Result<Replaceable<F>> {
+        replaceable::define(&self.0, name, body)
     }
 
     /// Loads a shared library for modules that are added from now on. A name with no directory is

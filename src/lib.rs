@@ -27,7 +27,6 @@
 
 mod abi;
 mod builder;
-mod closure;
 mod compile;
 mod engine;
 mod error;
@@ -37,14 +36,17 @@ mod info;
 mod input;
 mod ir;
 mod jit;
+mod lazy;
 mod link;
 mod loaded;
 mod memory;
 mod module;
+mod replaceable;
 mod runtime;
 mod sync;
 mod sys;
 mod target;
+mod thunks;
 
 pub use inkwell;
 
@@ -57,4 +59,5 @@ pub use crate::info::{Host, Stats};
 pub use crate::input::{Input, IrModule};
 pub use crate::jit::Jit;
 pub use crate::module::JitModule;
+pub use crate::replaceable::{Replaceable, Replaced};
 pub use crate::target::Target;

@@ -1,5 +1,6 @@
 //! A module in memory: what it exports, what it keeps alive, and how it starts and ends.
 
+use std::any::Any;
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -9,6 +10,7 @@ use std::{mem, ptr};
 use crate::engine::Engine;
 use crate::error::{Error, Result, nearest};
 use crate::ir::interface::Contract;
+use crate::lazy::Lazy;
 use crate::link::{Image, Scope, Startup};
 use crate::runtime::arguments::Arguments;
 use crate::runtime::handlers::Owner;
@@ -16,12 +18,18 @@ use crate::sync::{Lock, wait_until};
 
 pub(crate) struct Export {
     pub name: Box<[u8]>,
-    pub address: usize,
+    /// 0 until a lazy module has compiled it.
+    pub address: AtomicUsize,
     /// The user may look it up, but other modules do not see it.
     pub hidden: bool,
     pub is_code: bool,
     /// Objects and assembly have none.
     pub contract: Option<Contract>,
+}
+
+pub(crate) enum Code {
+    Linked(#[allow(dead_code, reason = "it is only held")] Image),
+    Lazy(Box<Lock<Lazy>>),
 }
 
 pub(crate) struct Loaded {
@@ -36,9 +44,9 @@ pub(crate) struct Loaded {
     /// Whether this and all that it links to are known to have nothing left that must run first.
     ready: AtomicBool,
     owner: Option<Arc<Owner>>,
-    /// Those that `main` was given, which the program may keep pointers to.
-    pub arguments: Lock<Vec<Arc<Arguments>>>,
-    image: Option<Image>,
+    /// What its code may point to, such as the arguments of `main`.
+    pub attachments: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
+    code: Option<Code>,
     dependencies: Vec<Arc<Loaded>>,
     engine: Arc<Engine>,
 }
@@ -56,9 +64,9 @@ fn thread_token() -> usize {
 impl Loaded {
     pub fn new(
         engine: &Arc<Engine>,
-        name: String,
+        name: &str,
         mut exports: Vec<Export>,
-        image: Image,
+        code: Code,
         startup: Startup,
         scope: Scope<'_>,
     ) -> Arc<Self> {
@@ -78,8 +86,8 @@ impl Loaded {
             startup,
             state: AtomicUsize::new(WAITING),
             owner,
-            arguments: Lock::default(),
-            image: Some(image),
+            attachments: Lock::default(),
+            code: Some(code),
             dependencies,
             engine: Arc::clone(engine),
         });
@@ -115,7 +123,15 @@ impl Loaded {
     }
 
     pub fn address(&self, name: &[u8]) -> Result<usize> {
-        Ok(self.require(name)?.address)
+        let export = self.require(name)?;
+        match (export.address.load(Acquire), &self.code) {
+            (0, Some(Code::Lazy(lazy))) => {
+                let address = lazy.lock().address(&self.engine, self, &export.name)?;
+                export.address.store(address, Release);
+                Ok(address)
+            }
+            (address, _) => Ok(address),
+        }
     }
 
     /// This and the modules that it links to, dependencies first, as far as `wanted` holds.
@@ -178,13 +194,13 @@ impl Loaded {
 impl Drop for Loaded {
     fn drop(&mut self) {
         if let Some(owner) = &self.owner {
-            // SAFETY: the image and the dependencies are still here.
+            // SAFETY: the code and the dependencies are still here.
             unsafe { owner.finish() };
         }
         if !self.engine.isolated {
             self.engine.names.modules.remove(self);
         }
-        self.image = None;
+        self.code = None;
         self.engine.modules_live.fetch_sub(1, Relaxed);
 
         // In a loop, since a chain of modules can be deeper than the stack.

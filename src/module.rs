@@ -77,7 +77,9 @@ impl JitModule {
         let mask =
             main.contract.as_ref().and_then(|contract| main_status_mask(&contract.signature)).unwrap_or(-1);
         let arguments = Arc::new(Arguments::new(arguments));
-        self.0.arguments.lock().push(Arc::clone(&arguments));
+        self.0.attachments.lock().push(Arc::clone(&arguments) as _);
+        // No constructor runs if a lazy `main` cannot be compiled.
+        self.address("main")?;
         // SAFETY: the caller's promise. `main` may ignore its arguments, and `mask` discards what
         // it does not return.
         unsafe {

@@ -1,11 +1,17 @@
 //! From IR to an object: optimise, and generate code.
 
+mod cache;
+mod dump;
+mod parts;
 mod pipeline;
 mod worker;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use self::cache::Cache;
+pub(crate) use self::dump::Dump;
+pub(crate) use self::parts::Outline;
 use self::worker::{Backend, Workers};
 use crate::error::{Error, Result};
 use crate::ffi::context::{Context, Module};
@@ -54,6 +60,8 @@ struct Shared {
     target: Target,
     settings: Settings,
     workers: Workers,
+    cache: Option<Cache>,
+    dump: Option<Dump>,
 }
 
 fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
@@ -61,8 +69,13 @@ fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
 }
 
 impl Compiler {
-    pub(crate) fn new(target: Target, settings: Settings) -> Result<Self> {
-        let compiler = Self(Arc::new(Shared { target, settings, workers: Workers::default() }));
+    pub(crate) fn new(
+        target: Target,
+        settings: Settings,
+        cache: Option<Cache>,
+        dump: Option<Dump>,
+    ) -> Result<Self> {
+        let compiler = Self(Arc::new(Shared { target, settings, workers: Workers::default(), cache, dump }));
         if let Some(passes) = compiler.0.settings.passes.as_deref().filter(|passes| !passes.trim().is_empty())
         {
             compiler.on_worker(passes, |backend| {
@@ -80,31 +93,77 @@ impl Compiler {
         &self.0.target
     }
 
+    /// A target machine like the one that this compiles with, for a frontend to ask about types or
+    /// to run its own passes with.
+    pub fn target_machine(&self) -> Result<inkwell::targets::TargetMachine> {
+        Ok(self.target().machine(self.0.settings.level)?.into_inkwell())
+    }
+
     /// Compiles IR to a relocatable object in the target's format.
     pub fn object(&self, input: Input<'_>) -> Result<Vec<u8>> {
         let (name, payload) = input.open()?;
-        Ok(self.compile(&name, &payload, Output::Object)?.code)
+        Ok(self.compile(&name, &payload)?.code)
     }
 
     /// Compiles IR to assembly.
     pub fn assembly(&self, input: Input<'_>) -> Result<String> {
         let (name, payload) = input.open()?;
-        Ok(String::from_utf8_lossy(&self.compile(&name, &payload, Output::Assembly)?.code).into_owned())
+        let assembly = self.with_source(&name, &payload, |source| {
+            self.on_worker(&name, |backend| {
+                self.translate(backend, &name, source, &self.0.settings, Output::Assembly)
+            })
+        })?;
+        Ok(String::from_utf8_lossy(&assembly.code).into_owned())
     }
 
-    pub(crate) fn compile(&self, name: &str, payload: &Payload<'_>, output: Output) -> Result<Artifact> {
-        self.on_worker(name, |backend| match payload {
-            Payload::Ir(bytes) | Payload::Object(bytes) => {
-                self.translate(backend, name, Source::Bytes(bytes), &self.0.settings, output)
-            }
-            Payload::Module(module) => self.translate(
-                backend,
-                name,
-                Source::Copy(&read::copy(name, *module)?),
-                &self.0.settings,
-                output,
-            ),
+    pub(crate) fn compile(&self, name: &str, payload: &Payload<'_>) -> Result<Artifact> {
+        self.with_source(name, payload, |source| {
+            let identity: [&[u8]; 2] = match source {
+                Source::Bytes(bytes) => [b"bytes", bytes],
+                Source::Copy(bytes) => [b"module", bytes],
+            };
+            self.produce(name, &identity, |output| {
+                self.on_worker(name, |backend| {
+                    self.translate(backend, name, source, &self.0.settings, output)
+                })
+            })
         })
+    }
+
+    fn with_source<R>(
+        &self,
+        name: &str,
+        payload: &Payload<'_>,
+        then: impl FnOnce(Source<'_>) -> Result<R>,
+    ) -> Result<R> {
+        match payload {
+            Payload::Ir(bytes) | Payload::Object(bytes) => then(Source::Bytes(bytes)),
+            Payload::Module(module) => {
+                then(Source::Copy(&self.on_worker(name, |_| read::copy(name, *module))?))
+            }
+        }
+    }
+
+    /// An object from the cache, in which `identity` tells it from others, or from `generate`.
+    fn produce(
+        &self,
+        name: &str,
+        identity: &[&[u8]],
+        generate: impl Fn(Output) -> Result<Artifact>,
+    ) -> Result<Artifact> {
+        if let Some(dump) = &self.0.dump {
+            // One at a time, so that the IR is there even if the code generator fails on it.
+            let write = dump.module(name);
+            write("ll", &generate(Output::Ir)?.code)?;
+            write("s", &generate(Output::Assembly)?.code)?;
+            let artifact = generate(Output::Object)?;
+            return write("o", &artifact.code).map(|()| artifact);
+        }
+        let Some(cache) = &self.0.cache else { return generate(Output::Object) };
+        let key = cache.key(identity.iter().copied());
+        cache
+            .get(&key)
+            .map_or_else(|| generate(Output::Object).inspect(|artifact| cache.put(&key, artifact)), Ok)
     }
 
     /// Compiles IR that we wrote, which needs no passes.
@@ -120,7 +179,7 @@ impl Compiler {
 
     /// `job` takes no lock and starts no thread: a fatal error abandons it.
     fn on_worker<R>(&self, name: &str, job: impl FnOnce(&mut Backend) -> Result<R>) -> Result<R> {
-        let Shared { target, settings, workers } = &*self.0;
+        let Shared { target, settings, workers, .. } = &*self.0;
         // SAFETY: the jobs in this module only call LLVM and pure code, and the only LLVM objects
         // that they change are the backend's and their own.
         unsafe { workers.run(target, settings.level, job) }?.map_err(|failure| failed(name, failure))?

@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 
 use super::bytes::{Bytes, Sink, checked, take_message};
 use super::context::Module;
+use super::llvm::core::LLVMPrintModuleToString;
 use super::llvm::prelude::LLVMModuleRef;
 use super::llvm::target::{LLVMCopyStringRepOfTargetData, LLVMDisposeTargetData};
 use super::llvm::target_machine::{
@@ -40,6 +41,8 @@ pub(crate) enum Output {
     ObjectReusing,
     Object,
     Assembly,
+    /// The IR, as the code generator would get it.
+    Ir,
 }
 
 pub(crate) struct Machine {
@@ -76,6 +79,20 @@ impl Machine {
         }
     }
 
+    pub fn into_inkwell(mut self) -> inkwell::targets::TargetMachine {
+        self.free_borrowers();
+        // SAFETY: the machine is live, and we give up our claim to it.
+        unsafe { inkwell::targets::TargetMachine::new(std::mem::ManuallyDrop::new(self).raw) }
+    }
+
+    fn free_borrowers(&mut self) {
+        self.reset();
+        if let Some(optimizer) = self.optimizer.take() {
+            // SAFETY: we owned it, and it is no longer stored.
+            unsafe { orcjit_shim_optimizer_free(optimizer) }
+        }
+    }
+
     /// Runs `passes` on a valid module. With none, only checks that they parse.
     pub fn optimize(&mut self, module: Option<&mut Module<'_>>, passes: &str) -> Result<(), String> {
         let module = module.map_or(ptr::null_mut(), |module| module.raw);
@@ -93,7 +110,9 @@ impl Machine {
         // SAFETY: the machine outlives its emitters, and the module is ours to change.
         unsafe {
             orcjit_shim_keep_bfloat_subnormals(self.raw, module.raw);
-            if output == Output::ObjectReusing {
+            if output == Output::Ir {
+                bytes = take_message(LLVMPrintModuleToString(module.raw)).into_bytes();
+            } else if output == Output::ObjectReusing {
                 self.emitter = self.emitter.or_else(|| orcjit_shim_emitter_new(self.raw, false));
                 orcjit_shim_emit(self.emitter?, module.raw, Sink::append(&mut bytes));
             } else {
@@ -115,13 +134,8 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        self.reset();
-        // SAFETY: we own both, and the optimiser goes before the machine that it borrows.
-        unsafe {
-            if let Some(optimizer) = self.optimizer {
-                orcjit_shim_optimizer_free(optimizer);
-            }
-            LLVMDisposeTargetMachine(self.raw);
-        }
+        self.free_borrowers();
+        // SAFETY: we own it, and nothing borrows it now.
+        unsafe { LLVMDisposeTargetMachine(self.raw) }
     }
 }

@@ -2,8 +2,10 @@
 
 mod bytes;
 pub(crate) mod context;
+pub(crate) mod debugger;
 pub(crate) mod fatal;
 pub(crate) mod machine;
+pub(crate) mod partition;
 pub(crate) mod reader;
 pub(crate) mod session;
 pub(crate) mod target;

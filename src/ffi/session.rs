@@ -36,6 +36,7 @@ unsafe extern "C" {
         failure: Sink<'_>,
     ) -> bool;
     fn orcjit_shim_graph_imports(graph: Raw, out: Sink<'_>);
+    fn orcjit_shim_graph_mark_blocks(graph: Raw, prefix: Bytes<'_>);
     fn orcjit_shim_graph_bind(graph: Raw, addresses: *const usize);
     fn orcjit_shim_link(
         session: Raw,
@@ -141,6 +142,12 @@ impl<'s> Graph<'s> {
         unsafe { orcjit_shim_graph_imports(self.raw, Sink::each(&mut push)) };
         self.imports = Some(imports.len());
         imports
+    }
+
+    /// Makes the link report a symbol named `{prefix}{object}:{offset}` for each block of content.
+    pub fn mark_blocks(&mut self, prefix: &str) {
+        // SAFETY: the graph is live, and holds an object.
+        unsafe { orcjit_shim_graph_mark_blocks(self.raw, Bytes::of(prefix)) }
     }
 
     /// Links, with one address for each of the last `imports`. Even a failed link may hold a

@@ -6,7 +6,9 @@ use std::io;
 use std::sync::Arc;
 
 use super::startup::Startup;
+use super::tools::{MARK, Tools};
 use crate::error::{Error, Result};
+use crate::ffi::debugger::Shown;
 use crate::ffi::session::{Client, Graph, Import, Link, RangeManager, Session};
 use crate::memory::{self, Allocation, Lane, Need, Section, Slabs};
 use crate::runtime::tls;
@@ -19,6 +21,7 @@ pub(crate) struct Linker {
     session: Arc<Session>,
     pub platform: Platform,
     pub slabs: Slabs,
+    pub tools: Tools,
 }
 
 /// Finds what objects use and do not define. Names are as users know them.
@@ -50,6 +53,7 @@ pub(crate) struct Image(Option<Parts>);
 struct Parts {
     // Dropped in this order: nothing may read the pages once they are discarded, and they must be
     // discarded before another module can be given them.
+    shown: Box<[Shown]>,
     unwind: Option<Registration>,
     pages: Option<Allocation>,
     _link: Link,
@@ -70,7 +74,12 @@ impl Linker {
         let _section = sync::Section::enter();
         let session = Session::new(target.triple(), target.data_layout())
             .map_err(|reason| Error::option("target", target.triple(), reason))?;
-        Ok(Self { session: Arc::new(session), platform: target.platform, slabs: Slabs::new(slab_size) })
+        Ok(Self {
+            session: Arc::new(session),
+            platform: target.platform,
+            slabs: Slabs::new(slab_size),
+            tools: Tools::default(),
+        })
     }
 
     /// Links one or more named objects as the module `name`.
@@ -81,7 +90,10 @@ impl Linker {
         resolver: &mut impl Resolver,
     ) -> Result<Linked> {
         let _section = sync::Section::enter();
-        let (graph, imports) = self.gather(name, objects, resolver)?;
+        let (mut graph, imports) = self.gather(name, objects, resolver)?;
+        if self.tools.any() {
+            graph.mark_blocks(MARK);
+        }
         let found = resolver.resolve(&imports)?;
         require_all(name, &imports, &found)?;
         // Only a weak use is left without an address, and its code tests for null.
@@ -96,8 +108,8 @@ impl Linker {
             ifuncs: Vec::new(),
         };
         let (link, outcome) = graph.link(&addresses, &mut placement);
-        let Placement { pages, refusal, symbols, sections, ifuncs, .. } = placement;
-        let mut parts = Parts { unwind: None, pages, _link: link };
+        let Placement { pages, refusal, mut symbols, sections, ifuncs, .. } = placement;
+        let mut parts = Parts { shown: Box::default(), unwind: None, pages, _link: link };
         if let Some(source) = refusal {
             return Err(Error::Memory { purpose: format!("memory for {}", name.escape_debug()), source });
         }
@@ -106,6 +118,9 @@ impl Linker {
             // SAFETY: the link wrote the sections, and `Parts` drops `unwind` first.
             parts.unwind = unsafe { pages.register_unwind_tables(&sections) }
                 .map_err(|reason| Error::link(name, reason))?;
+        }
+        if self.tools.any() {
+            parts.shown = self.tools.announce(objects, &mut symbols, &sections).into();
         }
         // SAFETY: the link wrote the sections, and `parts` keeps them mapped.
         let startup = unsafe { Startup::read(&sections, ifuncs) };
@@ -153,7 +168,7 @@ fn label(name: &str) -> String {
 }
 
 /// Fails with every name that is used strongly and has no address.
-pub(crate) fn require_all(module: &str, imports: &[Import], found: &[Option<usize>]) -> Result<()> {
+pub(crate) fn require_all<T>(module: &str, imports: &[Import], found: &[Option<T>]) -> Result<()> {
     let missing = imports.iter().zip(found).filter(|(import, address)| address.is_none() && !import.weak);
     let user_name =
         |name: &[u8]| String::from_utf8_lossy(name.strip_prefix(tls::PREFIX).unwrap_or(name)).into_owned();

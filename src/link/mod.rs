@@ -6,8 +6,10 @@ mod names;
 pub(crate) mod object;
 mod registry;
 mod startup;
+mod tools;
 
 pub(crate) use builtins::ORIGIN as BUILTINS_ORIGIN;
-pub(crate) use image::{Image, Linked, Linker, Symbol};
-pub(crate) use names::{Definition, Names, Scope};
+pub(crate) use image::{Image, Linked, Linker, Resolver, Symbol, require_all};
+pub(crate) use names::{Binding, Definition, Names, Scope};
 pub(crate) use startup::Startup;
+pub(crate) use tools::Tools;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::builtins::Builtins;
 use super::image::Resolver;
@@ -20,10 +20,33 @@ use crate::sync::Lock;
 use crate::sys::{self, Library};
 
 /// Something that the host has defined.
-pub(crate) struct Definition {
-    pub address: usize,
-    /// Keeps the address valid.
-    pub _backing: Option<Box<dyn Any + Send + Sync>>,
+pub(crate) enum Definition {
+    /// The backing keeps the address valid.
+    Fixed { address: usize, _backing: Option<Box<dyn Any + Send + Sync>> },
+    /// Its name is free again once its module has gone.
+    Replaceable { address: usize, module: Weak<Loaded> },
+}
+
+impl Definition {
+    fn is_gone(&self) -> bool {
+        matches!(self, Self::Replaceable { module, .. } if module.strong_count() == 0)
+    }
+}
+
+/// Where a name was found.
+pub(crate) enum Binding {
+    Address(usize),
+    /// A lazy module may have yet to compile it.
+    Export(Arc<Loaded>),
+}
+
+impl Binding {
+    pub fn address(&self, name: &[u8]) -> Result<usize> {
+        match self {
+            Self::Address(address) => Ok(*address),
+            Self::Export(module) => module.address(name),
+        }
+    }
 }
 
 /// All that a JIT's modules can link to.
@@ -40,27 +63,36 @@ pub(crate) struct Names {
 impl Names {
     pub fn define(&self, name: &str, definition: Definition) -> Result<()> {
         let refuse = |reason: &str| Err(Error::Define { symbol: name.to_owned(), reason: reason.to_owned() });
-        if definition.address == 0 {
+        if matches!(definition, Definition::Fixed { address: 0, .. }) {
             return refuse("its address is null");
         }
         if name.is_empty() || name.contains('\0') {
             return refuse("a symbol's name cannot be empty or hold a NUL");
         }
-        match self.defined.lock().entry(name.as_bytes().into()) {
-            Entry::Occupied(_) => refuse("it is defined already"),
-            Entry::Vacant(entry) => {
-                entry.insert(definition);
-                Ok(())
-            }
+        let mut defined = self.defined.lock();
+        if defined.get(name.as_bytes()).is_some_and(|old| !old.is_gone()) {
+            return refuse("it is defined already");
         }
+        if defined.len() == defined.capacity() {
+            defined.retain(|_, old| !old.is_gone());
+            // So that as many names again can be defined before the next sweep.
+            let count = defined.len();
+            defined.reserve(count);
+        }
+        defined.insert(name.as_bytes().into(), definition);
+        Ok(())
     }
 
     pub fn add_library(&self, library: Library) {
         self.libraries.lock().push(Arc::new(library));
     }
 
-    fn defined(&self, name: &[u8]) -> Option<usize> {
-        self.defined.lock().get(name).map(|definition| definition.address)
+    /// An address, and the module that it is in, if any.
+    fn defined(&self, name: &[u8]) -> Option<(usize, Option<Arc<Loaded>>)> {
+        match self.defined.lock().get(name)? {
+            Definition::Fixed { address, .. } => Some((*address, None)),
+            Definition::Replaceable { address, module } => Some((*address, Some(module.upgrade()?))),
+        }
     }
 
     /// A symbol's address, and its library unless it is the process's.
@@ -87,28 +119,43 @@ pub(crate) struct Scope<'e> {
     engine: &'e Engine,
     pub dependencies: HashMap<u64, Arc<Loaded>>,
     pub owner: Option<Arc<Owner>>,
+    /// The number of a module that is loaded already, and is linking a further part.
+    loaded_as: Option<u64>,
 }
 
 impl<'e> Scope<'e> {
     pub fn new(engine: &'e Engine) -> Self {
-        Self { engine, dependencies: HashMap::new(), owner: None }
+        Self { engine, dependencies: HashMap::new(), owner: None, loaded_as: None }
     }
 
-    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
+    /// For a further part of the module `number`. It sees only older modules, so that none keep
+    /// each other, and only those whose constructors it need not wait for.
+    pub fn late(engine: &'e Engine, number: u64, owner: Arc<Owner>) -> Self {
+        Self { owner: Some(owner), loaded_as: Some(number), ..Self::new(engine) }
+    }
+
+    pub fn bind(&mut self, name: &[u8]) -> Result<Option<Binding>> {
         let Engine { names, linker, .. } = self.engine;
-        if let Some(address) = names.defined(name) {
-            return Ok(Some(address));
+        if let Some((address, module)) = names.defined(name) {
+            self.dependencies.extend(module.map(|module| (module.number, module)));
+            return Ok(Some(Binding::Address(address)));
         }
         if name == companions::OWNER {
-            return Ok(Some(Arc::as_ptr(self.owner.get_or_insert_default()) as usize));
+            return Ok(Some(Binding::Address(Arc::as_ptr(self.owner.get_or_insert_default()) as usize)));
         }
         if Builtins::has(name) {
-            return names.builtins.find(linker, name);
+            return Ok(names.builtins.find(linker, name)?.map(Binding::Address));
         }
-        if let Some(module) = names.modules.newest(name) {
-            return self.dependencies.entry(module.number).or_insert(module).address(name).map(Some);
+        let newest = names.modules.newest(name, self.loaded_as.unwrap_or(u64::MAX));
+        if let Some(module) = newest.filter(|module| self.loaded_as.is_none() || module.is_ready()) {
+            self.dependencies.insert(module.number, Arc::clone(&module));
+            return Ok(Some(Binding::Export(module)));
         }
-        Ok(names.find_native(name))
+        Ok(names.find_native(name).map(Binding::Address))
+    }
+
+    pub fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
+        self.bind(name)?.map(|binding| binding.address(name)).transpose()
     }
 }
 

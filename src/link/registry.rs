@@ -32,9 +32,9 @@ impl Registry {
         }
     }
 
-    pub fn newest(&self, name: &[u8]) -> Option<Arc<Loaded>> {
+    /// Among the modules whose numbers are below `before`.
+    pub fn newest(&self, name: &[u8], mut before: u64) -> Option<Arc<Loaded>> {
         let hash = self.hasher.hash_one(name);
-        let mut before = u64::MAX;
         loop {
             // The lock is released before the module can be dropped, which takes it again.
             let module = self

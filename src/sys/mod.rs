@@ -1,5 +1,6 @@
 //! The OS. Each has the same few items, so no `cfg` leaks upward.
 
+pub(crate) mod files;
 #[cfg(unix)]
 mod unix;
 

@@ -50,6 +50,21 @@ fn optimised() {
 }
 
 #[test]
+fn lazily() {
+    check_all(&["--lazy"]);
+}
+
+#[test]
+fn twice_with_a_cache() {
+    let folder = tempfile::tempdir().unwrap();
+    let entries = [0, 1].map(|_| {
+        check_all(&["--cache", folder.path().to_str().unwrap()]);
+        fs::read_dir(folder.path()).unwrap().count()
+    });
+    assert_eq!(entries, [programs().len(); 2]);
+}
+
+#[test]
 fn as_bitcode() {
     let folder = tempfile::tempdir().unwrap();
     let bitcode = folder.path().join("program.bc");

@@ -5,6 +5,7 @@ mod support;
 
 mod api;
 mod builtins;
+mod cache;
 mod callbacks;
 #[cfg(feature = "cli")]
 mod cli;
@@ -13,13 +14,17 @@ mod corpus;
 mod distance;
 #[cfg(target_os = "linux")]
 mod hardening;
+mod lazy;
 #[cfg(target_os = "linux")]
 mod memory;
 mod model;
 mod names;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod programs;
+mod replaceable;
 mod startup;
+#[cfg(feature = "cli")]
+mod tools;
 mod unwinding;
 
 use orcjit::JitModule;

@@ -84,6 +84,6 @@ fn run(seed: u64, jit: Jit) {
 #[test]
 fn the_jit_agrees_with_the_model() {
     for (seed, slab_size) in (0..6).zip([1, 64 << 10, 64 << 20].into_iter().cycle()) {
-        run(seed, Jit::builder().passes("").slab_size(slab_size).build().unwrap());
+        run(seed, Jit::builder().passes("").slab_size(slab_size).lazy(seed >= 3).build().unwrap());
     }
 }

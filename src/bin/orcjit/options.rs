@@ -77,14 +77,39 @@ pub struct Options {
     /// A shared library to take symbols from; may be repeated
     #[arg(long, global = true, value_name = "LIB")]
     pub load: Vec<PathBuf>,
+    /// Compile only what `main` can reach
+    #[arg(long, global = true)]
+    lazy: bool,
+    /// Keep compiled objects in this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Keep debug info, and show the code to gdb
+    #[arg(short = 'g', long, global = true)]
+    debug: bool,
+    /// List functions for perf in /tmp/perf-PID.map
+    #[arg(long, global = true)]
+    perf: bool,
+    /// Write the IR, assembly and object of what is compiled to this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    dump: Option<PathBuf>,
 }
 
 impl Options {
     pub fn builder(&self) -> JitBuilder {
         use OptimizationLevel::{Aggressive, Default, Less, None};
-        let builder = Jit::builder().opt_level([None, Less, Default, Aggressive][usize::from(self.level)]);
-        builder
+        let mut builder = Jit::builder()
+            .opt_level([None, Less, Default, Aggressive][usize::from(self.level)])
             .cpu(self.cpu.as_deref().unwrap_or_default())
             .features(self.features.as_deref().unwrap_or_default())
+            .lazy(self.lazy);
+        // What is not asked for here is left to the environment.
+        if self.debug {
+            builder = builder.debug_info(true);
+        }
+        if self.perf {
+            builder = builder.perf_map(true);
+        }
+        builder = self.cache.iter().fold(builder, JitBuilder::cache_dir);
+        self.dump.iter().fold(builder, JitBuilder::dump_dir)
     }
 }

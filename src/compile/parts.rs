@@ -1,0 +1,92 @@
+//! Compiles a module in parts.
+
+use std::collections::HashMap;
+
+use super::{Artifact, Compiler, failed, pipeline};
+use crate::error::{Error, Result};
+use crate::ffi::context::Context;
+use crate::ffi::fatal::Failure;
+use crate::ffi::partition::{Node, Role, read_part};
+use crate::input::Payload;
+use crate::ir::interface::{self, Entry};
+use crate::ir::{adapt, check, cpu, read};
+
+/// A module that has been checked, and of which nothing has been compiled.
+pub(crate) struct Outline {
+    pub nodes: Vec<Node>,
+    bitcode: Vec<u8>,
+    digest: blake3::Hash,
+    /// Why functions cannot be compiled, by their place in `nodes`.
+    refused: HashMap<usize, Failure>,
+}
+
+impl Compiler {
+    /// `None` if the module must be compiled in one piece.
+    pub(crate) fn outline(&self, name: &str, payload: &Payload<'_>) -> Result<Option<(Outline, Vec<Entry>)>> {
+        const MOST_REFUSED: usize = 64;
+        self.with_source(name, payload, |source| {
+            self.on_worker(name, |backend| {
+                let context = Context::new();
+                let mut module =
+                    read::read(&context, name, source, self.target(), self.0.settings.debug_info)?;
+                // A function that cannot be compiled only fails the lookups that reach it.
+                let mut refused = HashMap::new();
+                while let Err(failure) = check::check(&module, self.target()) {
+                    let function = failure
+                        .function
+                        .as_deref()
+                        .filter(|function| refused.len() < MOST_REFUSED && module.drop_body(function));
+                    match function.and_then(|function| {
+                        module.globals().position(|global| global.name() == function.as_bytes())
+                    }) {
+                        Some(place) => refused.insert(place, failure),
+                        None => return Err(failed(name, failure)),
+                    };
+                }
+                let unrunnable = cpu::assign(&module, self.target(), &mut backend.known_attributes)
+                    .map_err(|failure| failed(name, failure))?;
+                let entries = interface::entries(&module, self.target().platform, &unrunnable);
+                if !self.0.settings.debug_info {
+                    // With it, reading each part would verify it again.
+                    module.erase_flag("Debug Info Version");
+                }
+                let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
+                Ok(Some((Outline { nodes, digest: blake3::hash(&bitcode), bitcode, refused }, entries)))
+            })
+        })
+    }
+
+    /// Compiles some of an outline's nodes to an object.
+    pub(crate) fn compile_part(
+        &self,
+        name: &str,
+        outline: &Outline,
+        members: &[(usize, Role)],
+    ) -> Result<Vec<u8>> {
+        if let Some(Failure { reason, function }) =
+            members.iter().find_map(|(place, _)| outline.refused.get(place))
+        {
+            return Err(failed(name, Failure { reason: reason.clone(), function: function.clone() }));
+        }
+        let listed: Vec<u8> = members
+            .iter()
+            .flat_map(|&(place, role)| [place as u64, role as u64])
+            .flat_map(u64::to_le_bytes)
+            .collect();
+        let named: Vec<(&[u8], Role)> =
+            members.iter().map(|&(place, role)| (&*outline.nodes[place].name, role)).collect();
+        let artifact = self.produce(name, &[b"part", outline.digest.as_bytes(), &listed], |output| {
+            self.on_worker(name, |backend| {
+                let (context, settings) = (Context::new(), &self.0.settings);
+                context.discard_value_names();
+                let mut part = read_part(&context, &outline.bitcode, &named)
+                    .map_err(|reason| Error::format(name, reason))?;
+                adapt::adapt(&part);
+                let code = pipeline::generate(&mut backend.machine, &mut part, settings, output)
+                    .map_err(|failure| failed(name, failure))?;
+                Ok(Artifact { code, entries: Vec::new() })
+            })
+        });
+        Ok(artifact?.code)
+    }
+}

@@ -1,0 +1,102 @@
+//! Tells debuggers and profilers where ELF objects landed.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::mem::offset_of;
+
+use object::elf::{FileHeader64, SectionHeader64};
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, SectionKind, SymbolKind};
+
+use super::Symbol;
+use crate::ffi::debugger::Shown;
+use crate::memory::Section;
+use crate::sys;
+
+/// What the names of the symbols that mark blocks start with. No object's symbol has a NUL.
+pub(super) const MARK: &str = "\0";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tools {
+    pub debugger: bool,
+    pub perf_map: bool,
+}
+
+impl Tools {
+    pub fn any(self) -> bool {
+        self.debugger || self.perf_map
+    }
+
+    /// Takes the marks out of `symbols`.
+    pub(super) fn announce(
+        self,
+        objects: &[(&str, &[u8])],
+        symbols: &mut Vec<Symbol>,
+        sections: &[Section],
+    ) -> Vec<Shown> {
+        let marks = symbols.extract_if(.., |symbol| symbol.name.starts_with(MARK.as_bytes()));
+        let marks: HashMap<Box<[u8]>, usize> = marks.map(|symbol| (symbol.name, symbol.address)).collect();
+        let mut shown = Vec::new();
+        for (number, (_, bytes)) in objects.iter().enumerate() {
+            let Ok(file) = ElfFile64::<LittleEndian>::parse(*bytes) else { continue };
+            let mut addresses = HashMap::new();
+            for section in file.sections() {
+                let address = match section.file_range() {
+                    Some((offset, 1..)) => marks.get(format!("{MARK}{number}:{offset}").as_bytes()).copied(),
+                    // Zeroes have no mark, but the first object's come first in their section.
+                    None if number == 0 && section.kind() == SectionKind::UninitializedData => sections
+                        .iter()
+                        .find(|linked| section.name_bytes() == Ok(&linked.name))
+                        .map(|linked| linked.range.start),
+                    _ => None,
+                };
+                addresses.extend(address.map(|address| (section.index(), address as u64)));
+            }
+            if self.perf_map {
+                sys::files::append_to_perf_map(&perf_lines(&file, &addresses));
+            }
+            if self.debugger {
+                shown.push(Shown::new(placed(bytes, file.elf_header(), &addresses)));
+            }
+        }
+        shown
+    }
+}
+
+/// A copy whose section headers say where the sections are. A debugger does the relocating.
+fn placed(
+    bytes: &[u8],
+    header: &FileHeader64<LittleEndian>,
+    addresses: &HashMap<SectionIndex, u64>,
+) -> Vec<u8> {
+    type Header = SectionHeader64<LittleEndian>;
+    let mut copy = bytes.to_vec();
+    for (index, address) in addresses {
+        let field = header.e_shoff(LittleEndian) as usize
+            + index.0 * size_of::<Header>()
+            + offset_of!(Header, sh_addr);
+        copy[field..field + 8].copy_from_slice(&address.to_le_bytes());
+    }
+    copy
+}
+
+fn perf_lines(file: &ElfFile64<'_, LittleEndian>, addresses: &HashMap<SectionIndex, u64>) -> String {
+    let mut lines = String::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
+        let name = String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default());
+        if let Some(section) = symbol
+            .section_index()
+            .and_then(|index| addresses.get(&index))
+            .filter(|_| !name.ends_with("$local"))
+        {
+            let _ = writeln!(
+                lines,
+                "{:x} {:x} {}",
+                section + symbol.address(),
+                symbol.size(),
+                name.escape_debug()
+            );
+        }
+    }
+    lines
+}
