@@ -42,9 +42,9 @@ extern "C" bool orcjit_shim_target_names(Bytes TripleName, Sink Cpus, Sink Featu
   if (!Info)
     return false;
   for (const auto &Cpu : Info->getAllProcessorDescriptions())
-    Cpus.put(Cpu.Key);
+    Cpus.put(keyOf(Cpu));
   for (const auto &Feature : Info->getAllProcessorFeatures())
-    Features.put(Feature.Key);
+    Features.put(keyOf(Feature));
   return true;
 }
 
@@ -60,7 +60,7 @@ extern "C" void orcjit_shim_enabled_features(Bytes TripleName, Bytes Cpu, Bytes 
   if (auto Info = subtarget(TripleName, Cpu.str(), Features.str()))
     for (const auto &Feature : Info->getAllProcessorFeatures())
       if (Info->hasFeature(Feature.Value))
-        Out.put(Feature.Key);
+        Out.put(keyOf(Feature));
 }
 
 extern "C" void orcjit_shim_normalize_triple(Bytes TripleName, Sink Out) {

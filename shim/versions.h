@@ -19,4 +19,13 @@ inline auto tripleArgument(const llvm::Triple &T) {
 #endif
 }
 
+/// The name in a row of a target's table of CPUs or features.
+template <typename Row> const char *keyOf(const Row &R) {
+#if LLVM_VERSION_MAJOR >= 23
+  return R.key();
+#else
+  return R.Key;
+#endif
+}
+
 } // namespace orcjit

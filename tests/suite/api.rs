@@ -20,10 +20,8 @@ fn handles_can_be_shared_and_stored() {
     let function = module.function::<unsafe extern "C" fn() -> i64>("f").unwrap();
     drop((jit, module));
     // SAFETY: the function only returns, and its handle keeps it loaded.
-    assert_eq!(
-        thread::spawn(move || unsafe { function.clone().call() + function.as_raw()() }).join().unwrap(),
-        14
-    );
+    let twice = move || unsafe { function.clone().call() + function.as_raw()() };
+    assert_eq!(thread::spawn(twice).join().unwrap(), 14);
 }
 
 #[test]

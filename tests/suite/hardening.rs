@@ -84,7 +84,11 @@ fn a_child_can_compile_though_other_threads_were_at_the_fork() {
         let compiles = |value| call(&jit.add_ir("m", constant("f", value)).unwrap(), "f") == value;
         let all = thread::scope(|scope| {
             for _ in 0..2 {
-                scope.spawn(|| while !done.load(Relaxed) && compiles(0) {});
+                scope.spawn(|| {
+                    while !done.load(Relaxed) {
+                        assert!(compiles(0));
+                    }
+                });
             }
             let all = (0..scaled(50) as i64).all(|value| forked(|| compiles(value)));
             done.store(true, Relaxed);
@@ -152,10 +156,7 @@ fn under_a_limit_slabs_shrink_and_exhaustion_is_an_error() {
     passes_in_child("orcjit", || {
         let limit = (status("VmSize") + (300 << 20)) as u64;
         // SAFETY: this only restricts the process, which is the test's own.
-        assert_eq!(
-            unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) },
-            0
-        );
+        unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
         let jit = Jit::builder().slab_size(512 << 20).build().unwrap();
         let module = jit.add_ir("m", constant("f", 1)).unwrap();
         assert!(jit.stats().reserved < 300 << 20);

@@ -31,7 +31,7 @@ fn ir(name: &str, own: i64, callees: &[String]) -> String {
 
 fn run(seed: u64, jit: Jit) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let (mut added, mut handles): (Vec<Weak<Model>>, Vec<(Handle, Rc<Model>)>) = Default::default();
+    let (mut added, mut handles) = (Vec::<Weak<Model>>::new(), Vec::<(Handle, Rc<Model>)>::new());
     for step in 0..crate::support::scaled(400) {
         let chosen = random.usize(..handles.len().max(1));
         match random.u8(..10) {
