@@ -1,9 +1,12 @@
 //! From a description of the host to a triple, a CPU, features and a code model. Pure policy.
 
+pub(crate) mod aarch64;
 pub(crate) mod cpu;
 pub(crate) mod features;
 pub(crate) mod function;
 pub(crate) mod platform;
+#[cfg(test)]
+mod recorded;
 
 use std::fmt;
 

@@ -2,18 +2,28 @@
 
 use crate::ffi::target::{host_cpu_features, host_cpu_name};
 use crate::target::cpu::HostCpu;
-use crate::target::features;
+use crate::target::{aarch64, features};
+
+fn capabilities() -> [u64; 3] {
+    const AT_HWCAP3: libc::c_ulong = 29;
+    // SAFETY: `getauxval` has no preconditions. It gives 0 for a word that the kernel lacks.
+    [libc::AT_HWCAP, libc::AT_HWCAP2, AT_HWCAP3].map(|kind| unsafe { libc::getauxval(kind) })
+}
 
 /// On x86-64, LLVM asks CPUID, and XGETBV for the registers that the OS saves.
 pub(crate) fn describe_cpu() -> HostCpu {
-    HostCpu { name: host_cpu_name(), features: features::parse(&host_cpu_features()) }
+    let features = if cfg!(target_arch = "aarch64") {
+        aarch64::from_hwcaps(capabilities())
+    } else {
+        features::parse(&host_cpu_features())
+    };
+    HostCpu { name: host_cpu_name(), features }
 }
 
 /// What glibc passes to an ifunc's resolver on AArch64: the first word of capabilities, marked to
 /// say that a structure follows, and that structure. Resolvers on x86-64 take nothing.
 pub(crate) fn ifunc_arguments() -> (u64, [u64; 3]) {
     const HAS_STRUCTURE: u64 = 1 << 62;
-    // SAFETY: `getauxval` has no preconditions.
-    let [first, second] = [libc::AT_HWCAP, libc::AT_HWCAP2].map(|kind| unsafe { libc::getauxval(kind) });
+    let [first, second, _] = capabilities();
     (first | HAS_STRUCTURE, [size_of::<[u64; 3]>() as u64, first, second])
 }
