@@ -10,6 +10,7 @@ pub(crate) mod reader;
 pub(crate) mod session;
 pub(crate) mod target;
 pub(crate) mod values;
+pub(crate) mod x18;
 
 #[cfg(feature = "llvm22-1")]
 use llvm_sys_221 as llvm;

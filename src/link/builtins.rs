@@ -5,34 +5,59 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::CString;
 use std::sync::OnceLock;
 
+use object::macho;
 use object::read::archive::ArchiveFile;
+use object::read::macho::{FatArch, MachOFatFile32};
 
 use super::image::{Image, Linked, Linker, Resolver};
-use crate::error::Result;
+use super::x18;
+use crate::error::{Error, Result};
 use crate::ffi::session::Import;
 use crate::runtime::{self, arguments::Arguments};
 use crate::sync::Lock;
 use crate::sys;
+use crate::target::platform::{Arch, Platform};
 
 static ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtins.a"));
 pub(crate) const ORIGIN: &str =
     concat!("compiler-rt (", env!("ORCJIT_BUILTINS_NAME"), "), embedded at build time");
 
-/// The archive member that defines a name.
-fn member(name: &[u8]) -> Option<&'static [u8]> {
-    static INDEX: OnceLock<HashMap<&[u8], &[u8]>> = OnceLock::new();
-    let read = || {
-        let archive = ArchiveFile::parse(ARCHIVE).ok()?;
+/// An archive's members, by the names that they define.
+#[derive(Default)]
+pub(super) struct Index(HashMap<&'static [u8], &'static [u8]>);
+
+impl Index {
+    pub fn read(file: &'static [u8], platform: Platform) -> Option<Self> {
+        let bytes = slice_for(file, platform.arch)?;
+        let archive = ArchiveFile::parse(bytes).ok()?;
         let entries = archive.symbols().ok()??.flatten().filter_map(|symbol| {
             Some((
-                sys::HOST.source_name(symbol.name()),
-                archive.member(symbol.offset()).ok()?.data(ARCHIVE).ok()?,
+                platform.source_name(symbol.name()),
+                archive.member(symbol.offset()).ok()?.data(bytes).ok()?,
             ))
         });
         // Some members carry weak helpers of the compiler's, such as `DW.ref.*`.
-        Some(entries.filter(|(name, _)| name.starts_with(b"_")).collect())
+        Some(Self(entries.filter(|(name, _)| name.starts_with(b"_")).collect()))
+    }
+
+    fn embedded() -> &'static Self {
+        static INDEX: OnceLock<Index> = OnceLock::new();
+        INDEX.get_or_init(|| Self::read(ARCHIVE, sys::HOST).unwrap_or_default())
+    }
+
+    fn member(&self, name: &[u8]) -> Option<&'static [u8]> {
+        self.0.get(name).copied()
+    }
+}
+
+/// macOS's file has an archive for each architecture, and for variants (x86_64h, arm64e) too.
+fn slice_for(file: &[u8], arch: Arch) -> Option<&[u8]> {
+    let Ok(fat) = MachOFatFile32::parse(file) else { return Some(file) };
+    let wanted = match arch {
+        Arch::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL),
+        Arch::AArch64 => (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL),
     };
-    INDEX.get_or_init(|| read().unwrap_or_default()).get(name).copied()
+    fat.arches().iter().find(|slice| (slice.cputype(), slice.cpusubtype().id()) == wanted)?.data(file).ok()
 }
 
 #[derive(Default)]
@@ -46,21 +71,25 @@ pub(super) struct Builtins(Lock<Loaded>);
 
 impl Builtins {
     pub fn has(name: &[u8]) -> bool {
-        runtime::function(name).is_some() || member(name).is_some()
+        runtime::function(name).is_some() || Index::embedded().member(name).is_some()
     }
 
     pub fn find(&self, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
-        if let Some(address) = runtime::function(name) {
-            return Ok(Some(address));
+        match runtime::function(name) {
+            Some(address) => Ok(Some(address)),
+            None => self.find_in(Index::embedded(), linker, name),
         }
-        let Some(object) = member(name) else { return Ok(None) };
+    }
+
+    pub fn find_in(&self, index: &Index, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
+        let Some(object) = index.member(name) else { return Ok(None) };
         let mut loaded = self.0.lock();
         if !loaded.addresses.contains_key(name) {
             // Members refer to each other's hidden data, so each image has all that it needs.
             let label = format!("the builtin {}", String::from_utf8_lossy(name));
-            let mut members = Members(HashSet::from([object.as_ptr()]));
+            let mut members = Members { index, linked: HashSet::from([object.as_ptr()]) };
             let Linked { image, symbols, startup } =
-                linker.link(&label, &[(&label, object)], &mut members)?;
+                linker.link(&label, &[(&label, object)], &mut members).map_err(advise)?;
             // SAFETY: compiler-rt's constructors only probe the CPU.
             unsafe { startup.run(Arguments::of_process()) };
             loaded.images.push(image);
@@ -72,13 +101,26 @@ impl Builtins {
     }
 }
 
-/// The members that are in an image so far.
-struct Members(HashSet<*const u8>);
+/// The user did not compile the builtins, so the advice for their objects would not help.
+fn advise(mut error: Error) -> Error {
+    const HELP: &str =
+        "help: build orcjit with ORCJIT_BUILTINS naming a compiler-rt that was compiled with -ffixed-x18";
+    if let Error::Link { reason, .. } = &mut error {
+        *reason = reason.replace(x18::HELP, HELP);
+    }
+    error
+}
 
-impl Resolver for Members {
+struct Members<'a> {
+    index: &'a Index,
+    /// Those that are in the image so far.
+    linked: HashSet<*const u8>,
+}
+
+impl Resolver for Members<'_> {
     fn companion(&mut self, name: &[u8]) -> Result<Option<Cow<'static, [u8]>>> {
-        let wanted = member(name).filter(|_| runtime::function(name).is_none());
-        Ok(wanted.filter(|object| self.0.insert(object.as_ptr())).map(Cow::Borrowed))
+        let wanted = self.index.member(name).filter(|_| runtime::function(name).is_none());
+        Ok(wanted.filter(|object| self.linked.insert(object.as_ptr())).map(Cow::Borrowed))
     }
 
     fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::startup::Startup;
 use super::tools::{MARK, Tools};
+use super::x18::X18Check;
 use crate::error::{Error, Result};
 use crate::ffi::debugger::Shown;
 use crate::ffi::session::{Client, Graph, Import, Link, RangeManager, Session};
@@ -22,6 +23,7 @@ pub(crate) struct Linker {
     pub platform: Platform,
     pub slabs: Slabs,
     pub tools: Tools,
+    x18: X18Check,
 }
 
 /// Finds what objects use and do not define. Names are as users know them.
@@ -79,6 +81,7 @@ impl Linker {
             platform: target.platform,
             slabs: Slabs::new(slab_size),
             tools: Tools::default(),
+            x18: X18Check::new(target),
         })
     }
 
@@ -136,6 +139,7 @@ impl Linker {
     ) -> Result<(Graph<'_>, Vec<Import>)> {
         let ((first_name, first), rest) =
             objects.split_first().ok_or_else(|| Error::link(name, "there is no input"))?;
+        objects.iter().try_for_each(|(name, object)| self.x18.check(name, object))?;
         let mut graph = Graph::new(&self.session, &label(first_name), first)
             .map_err(|reason| Error::link(first_name, explain(reason)))?;
         for (name, object) in rest {
@@ -150,6 +154,7 @@ impl Linker {
                 if !asked.contains(&import.name)
                     && let Some(object) = resolver.companion(&import.name)?
                 {
+                    self.x18.check(name, &object)?;
                     asked.insert(import.name.clone());
                     graph = graph.with("orcjit", &object).map_err(|reason| Error::link(name, reason))?;
                     complete = false;

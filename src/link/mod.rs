@@ -7,6 +7,7 @@ pub(crate) mod object;
 mod registry;
 mod startup;
 mod tools;
+mod x18;
 
 pub(crate) use builtins::ORIGIN as BUILTINS_ORIGIN;
 pub(crate) use image::{Image, Linked, Linker, Resolver, Symbol, require_all};

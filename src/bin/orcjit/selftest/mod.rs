@@ -5,6 +5,7 @@ mod distance;
 mod half;
 mod space;
 mod unwinding;
+mod x18;
 
 use std::env;
 use std::process::Command;
@@ -24,6 +25,7 @@ struct Scenario {
 const SCENARIOS: &[Scenario] = &[
     Scenario { name: "F1", about: "gigabytes taken between compiles", run: distance::run },
     Scenario { name: "F2", about: "half and bfloat helpers", run: half::run },
+    Scenario { name: "F3", about: "an f16 layer, with x18 reserved", run: x18::run },
     Scenario {
         name: "F4",
         about: "unwinding while modules come and go",

@@ -1,0 +1,211 @@
+//! Refuses machine code that writes x18 where it is reserved.
+//!
+//! Such code fails only when the OS happens to interrupt it, so it must be caught by reading it.
+
+use std::ops::Range;
+
+use object::macho::LC_DATA_IN_CODE;
+use object::read::macho::LoadCommandVariant;
+use object::{File, Object, ObjectSection, ObjectSymbol, Section, SectionKind, SymbolKind};
+
+use crate::error::{Error, Result};
+use crate::ffi::x18::Disassembler;
+use crate::target::Target;
+use crate::target::platform::Os;
+
+pub(super) const HELP: &str = "help: compile it with -ffixed-x18, and keep assembly off that register";
+
+/// `str x30, [x18], #8` and `ldr x30, [x18, #-8]!`, which are what x18 may be reserved for.
+const SHADOW_CALL_STACK: [u32; 2] = [0xf800_865e, 0xf85f_8e5e];
+
+/// The check of one target's objects.
+#[derive(Clone, Copy)]
+pub(super) struct X18Check {
+    /// `None` where x18 is free.
+    decoder: Option<Disassembler>,
+    os: Os,
+}
+
+impl X18Check {
+    pub fn new(target: &Target) -> Self {
+        Self { decoder: Disassembler::of(target).filter(|_| target.reserves_x18()), os: target.platform.os }
+    }
+
+    pub fn check(self, name: &str, object: &[u8]) -> Result<()> {
+        let Some(decoder) = self.decoder else { return Ok(()) };
+        // The linker reports what is malformed.
+        let Ok(file) = File::parse(object) else { return Ok(()) };
+        let mut data = None;
+        for section in file.sections().filter(is_code) {
+            let code = section.data().unwrap_or_default();
+            for (index, word) in code.as_chunks::<4>().0.iter().enumerate() {
+                let (bits, address) =
+                    (u32::from_le_bytes(*word), section.address().wrapping_add(4 * index as u64));
+                if !may_name_x18(bits) || self.os == Os::Linux && SHADOW_CALL_STACK.contains(&bits) {
+                    continue;
+                }
+                if decoder.writes_x18(bits)
+                    && !data.get_or_insert_with(|| DataInCode::of(&file, object)).covers(&section, address)
+                {
+                    let place = self.place(&file, &section, address);
+                    return Err(Error::link(
+                        name,
+                        format!("{place} writes x18, which is reserved here\n{HELP}"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The function that holds `address`, and the offset in it.
+    fn place(self, file: &File<'_>, section: &Section<'_, '_>, address: u64) -> String {
+        let is_label = |name: &str| name.is_empty() || ["$", ".", "ltmp"].iter().any(|p| name.starts_with(p));
+        let before = file.symbols().filter(|symbol| {
+            symbol.section_index() == Some(section.index())
+                && symbol.kind() != SymbolKind::Section
+                && symbol.address() <= address
+                && symbol.name().is_ok_and(|name| !is_label(name))
+        });
+        let (name, start) = match before.max_by_key(|symbol| symbol.address()) {
+            Some(symbol) => {
+                let name = symbol.name().unwrap_or_default();
+                (name.strip_prefix('_').filter(|_| self.os == Os::Mac).unwrap_or(name), symbol.address())
+            }
+            None => (section.name().unwrap_or_default(), section.address()),
+        };
+        format!("`{name}`, at offset {:#x},", address.wrapping_sub(start))
+    }
+}
+
+fn is_code(section: &Section<'_, '_>) -> bool {
+    use object::macho::{S_ATTR_PURE_INSTRUCTIONS, S_ATTR_SOME_INSTRUCTIONS};
+    match section.flags() {
+        object::SectionFlags::MachO { flags, .. } => {
+            flags.0 & (S_ATTR_PURE_INSTRUCTIONS.0 | S_ATTR_SOME_INSTRUCTIONS.0) != 0
+        }
+        _ => section.kind() == SectionKind::Text,
+    }
+}
+
+/// Spares the disassembler most words. Registers are named in four fields, and only `ld64b`
+/// writes x18 as a later part of a tuple.
+fn may_name_x18(bits: u32) -> bool {
+    [0, 5, 10, 16].iter().any(|shift| bits >> shift & 31 == 18) || bits & !0x3ff == 0xf83f_d000
+}
+
+/// Constants among instructions, which may happen to read as one.
+#[derive(Default)]
+struct DataInCode {
+    /// ELF's mapping symbols, sorted: a section, an address, and whether data starts there.
+    marks: Vec<(usize, u64, bool)>,
+    /// Mach-O's list, by address.
+    ranges: Vec<Range<u64>>,
+}
+
+impl DataInCode {
+    fn of(file: &File<'_>, object: &[u8]) -> Self {
+        let mut data = Self::default();
+        for symbol in file.symbols() {
+            let kind = symbol.name().ok().and_then(|name| name.split('.').next());
+            if let (Some(kind @ ("$d" | "$x")), Some(section)) = (kind, symbol.section_index()) {
+                data.marks.push((section.0, symbol.address(), kind == "$d"));
+            }
+        }
+        data.marks.sort_by_key(|&(section, address, _)| (section, address));
+        if let File::MachO64(file) = file
+            && let Ok(mut commands) = file.macho_load_commands()
+        {
+            while let Ok(Some(command)) = commands.next() {
+                if command.cmd() == LC_DATA_IN_CODE
+                    && let Ok(LoadCommandVariant::LinkeditData(list)) = command.variant()
+                {
+                    let [start, size] = [list.dataoff, list.datasize].map(|n| n.get(file.endian()) as usize);
+                    let entries = object.get(start..start + size).unwrap_or_default().as_chunks::<8>().0;
+                    data.ranges.extend(entries.iter().map(|entry| {
+                        let entry = u64::from_le_bytes(*entry);
+                        let (address, length) = (entry & 0xffff_ffff, entry >> 32 & 0xffff);
+                        address..address + length
+                    }));
+                }
+            }
+        }
+        data
+    }
+
+    fn covers(&self, section: &Section<'_, '_>, address: u64) -> bool {
+        let here = (section.index().0, address);
+        let before = &self.marks[..self.marks.partition_point(|&(section, at, _)| (section, at) <= here)];
+        before.last().is_some_and(|&(section, _, is_data)| section == here.0 && is_data)
+            || self.ranges.iter().any(|range| range.contains(&address))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Input, Jit};
+
+    const TRIPLES: [&str; 3] = ["aarch64-linux-gnu", "arm64-apple-macosx", "aarch64-pc-windows-msvc"];
+
+    /// `None` if LLVM has no AArch64.
+    fn check(triple: &str, reserve: bool, assembly: &str) -> Option<Result<()>> {
+        let builder = Jit::builder().reserve_x18(reserve).features("+lse,+ls64,+mops");
+        let compiler = builder.build_compiler_for(triple).ok()?;
+        let ir = format!(
+            "define void @first() {{ ret void }}
+             define void @kernel() {{ call void asm sideeffect \"nop\\0A{assembly}\", \"\"()  ret void }}"
+        );
+        let object = compiler.object(Input::ir("k.ll", &ir)).unwrap();
+        Some(X18Check::new(compiler.target()).check("k.o", &object))
+    }
+
+    #[test]
+    fn every_way_to_write_x18_is_refused_by_name() {
+        let writes = [
+            "mov x18, x0",
+            "add w18, w1, #1",
+            "movk x18, #1",
+            "ldp x17, x18, [sp]",
+            "ldr x0, [x18], #8",
+            "str q0, [x18, #16]!",
+            "ld1 {v0.16b}, [x18], x2",
+            "stxr w18, x0, [x1]",
+            "cas x18, x0, [x1]",
+            "casp x18, x19, x0, x1, [x2]",
+            "ldadd x0, x18, [x1]",
+            "fmov x18, d0",
+            "mrs x18, tpidr_el0",
+            "ld64b x12, [x0]",
+            "cpyfp [x0]!, [x1]!, x18!",
+        ];
+        for (triple, write) in TRIPLES.iter().flat_map(|triple| writes.map(|write| (triple, write))) {
+            let Some(outcome) = check(triple, true, write) else { return };
+            let error = outcome.expect_err(write).to_string();
+            assert!(error.contains("`kernel`, at offset 0x4, writes x18"), "{triple}, {write}: {error}");
+        }
+        check(TRIPLES[0], false, writes[0]).transpose().unwrap();
+    }
+
+    #[test]
+    fn reads_and_lookalikes_pass() {
+        let harmless =
+            "ldr x0, [x18, #8]\\0Astp x18, x19, [sp]\\0Afmov d18, x18\\0Amov x0, #18\\0Acbz x18, .+4";
+        for triple in TRIPLES {
+            check(triple, true, harmless).transpose().unwrap();
+        }
+        // The word is `mov x18, x0`.
+        check(TRIPLES[0], true, ".word 0xaa0003f2").transpose().unwrap();
+        check(TRIPLES[1], true, ".data_region\\0A.long 0xaa0003f2\\0A.end_data_region").transpose().unwrap();
+        assert!(
+            check(TRIPLES[0], true, ".word 0\\0A.inst 0xaa0003f2").is_none_or(|outcome| outcome.is_err())
+        );
+    }
+
+    #[test]
+    fn a_shadow_call_stack_passes_only_on_linux() {
+        let push_and_pop = "str x30, [x18], #8\\0Aldr x30, [x18, #-8]!";
+        check(TRIPLES[0], true, push_and_pop).transpose().unwrap();
+        assert!(check(TRIPLES[1], true, push_and_pop).is_none_or(|outcome| outcome.is_err()));
+    }
+}
