@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
+use super::icache;
 use crate::memory::Lane;
 use crate::sys::unix::mapping::{Mapping, check, page_size};
 
@@ -30,7 +31,7 @@ fn protection(lane: Lane) -> libc::c_int {
 impl Reservation {
     /// Reserves the lanes one after the other, in the order of [`Lane::ALL`].
     pub fn new(lanes: [usize; 3], alignment: usize) -> io::Result<Self> {
-        let mapping = Mapping::new(lanes.iter().sum(), alignment)?;
+        let mapping = Mapping::new(lanes.iter().sum(), alignment, PROT_NONE, 0)?;
         let reservation = Self { mapping, code_from_files: AtomicBool::new(false) };
         let mut start = reservation.base();
         for (lane, size) in Lane::ALL.into_iter().zip(lanes).filter(|(_, size)| *size > 0) {
@@ -81,6 +82,20 @@ impl Reservation {
     /// # Safety
     /// `pages` are in `lane`, hold `content`, and are the caller's alone.
     pub unsafe fn write(&self, lane: Lane, pages: Range<usize>, content: &[u8]) -> io::Result<()> {
+        let written = pages.start..pages.start + content.len();
+        // SAFETY: the caller's promise, and `fill` leaves the pages readable.
+        unsafe {
+            self.fill(lane, pages, content)?;
+            if lane == Lane::Code {
+                icache::publish(written);
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for `write`.
+    unsafe fn fill(&self, lane: Lane, pages: Range<usize>, content: &[u8]) -> io::Result<()> {
         let (start, _) = self.mapping.span(&pages);
         // SAFETY: the caller's promise; the pages are written only while writable.
         unsafe {

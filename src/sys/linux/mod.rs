@@ -2,6 +2,7 @@
 
 mod cpu;
 mod frame_index;
+mod icache;
 mod memory;
 mod process;
 mod unwind;

@@ -2,13 +2,12 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::slice;
 use std::sync::Arc;
 
 use super::frame_index::{FrameIndex, Unwinder};
 use crate::memory::Section;
 use crate::sync::Lock;
-use crate::sys::unix::eh_frame;
+use crate::sys::unix::frames::Frames;
 
 unsafe extern "C" {
     fn __register_frame(table: *const c_void);
@@ -19,7 +18,10 @@ unsafe extern "C" {
 pub(crate) struct UnwindTables(Option<Arc<Lock<FrameIndex>>>);
 
 /// A module's unwind table, which the unwinder can see. Dropping this hides it again.
-pub(crate) struct Registration(State);
+pub(crate) struct Registration {
+    state: State,
+    _translated: Box<[u8]>,
+}
 
 enum State {
     Indexed { index: Arc<Lock<FrameIndex>>, code: Range<usize> },
@@ -39,38 +41,32 @@ impl UnwindTables {
         sections: &[Section],
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
-        let Some(section) =
-            sections.iter().find(|section| matches!(&*section.name, b".eh_frame" | b"__TEXT,__eh_frame"))
-        else {
-            return Ok(None);
-        };
-        // SAFETY: the caller promises that the section is mapped.
-        let table = unsafe { slice::from_raw_parts(section.range.start as *const u8, section.range.len()) };
-        let entries = eh_frame::entries(table, &code)?;
+        // SAFETY: the caller's promise.
+        let Frames { entries, tables, translated } = unsafe { Frames::read(sections, &code) }?;
         if entries.is_empty() {
             return Ok(None);
         }
         if let Some(index) = &self.0 {
             // SAFETY: the entries are checked, and `Registration` removes them while they last.
             unsafe { index.lock().replace(&code, &entries) };
-            return Ok(Some(Registration(State::Indexed { index: Arc::clone(index), code })));
+            let state = State::Indexed { index: Arc::clone(index), code };
+            return Ok(Some(Registration { state, _translated: translated }));
         }
         let records: Box<[usize]> = match Unwinder::of_process() {
             Unwinder::Libunwind => entries.iter().map(|entry| entry.address).collect(),
-            _ if table.ends_with(&[0; 4]) => Box::new([section.range.start]),
-            _ => return Err("its unwind table has no end marker".into()),
+            _ => tables.into(),
         };
         for &record in &records {
             // SAFETY: the record is checked, and is of the kind that this unwinder takes.
             unsafe { __register_frame(record as *const c_void) };
         }
-        Ok(Some(Registration(State::Direct(records))))
+        Ok(Some(Registration { state: State::Direct(records), _translated: translated }))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        match &self.0 {
+        match &self.state {
             // SAFETY: no entry is added.
             State::Indexed { index, code } => unsafe { index.lock().replace(code, &[]) },
             State::Direct(records) => {

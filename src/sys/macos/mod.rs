@@ -1,1 +1,23 @@
-//! macOS.
+//! macOS 11 and later, on Apple silicon and Intel.
+
+mod cpu;
+mod memory;
+mod process;
+mod soft_float;
+mod unwind;
+
+use std::ffi::CStr;
+
+pub(crate) use cpu::{describe_cpu, ifunc_arguments};
+pub(crate) use memory::Reservation;
+pub(crate) use process::{SavedErrno, environment, on_quick_exit, on_thread_exit};
+pub(crate) use unwind::{Registration, UnwindTables};
+
+pub(crate) use super::unix::library::Library;
+pub(crate) use super::unix::mapping::page_size;
+pub(crate) use super::unix::process::{address_space_is_limited, after_thread_destructors, on_exit, on_fork};
+
+/// `name` has no leading underscore. For a thread-local, gives the calling thread's address.
+pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
+    soft_float::find(name.to_bytes()).or_else(|| super::unix::library::find_in_process(name))
+}

@@ -22,10 +22,11 @@ pub(in crate::sys) struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(size: usize, alignment: usize) -> io::Result<Self> {
+    /// `flags` are added to those of anonymous memory.
+    pub fn new(size: usize, alignment: usize, protection: c_int, flags: c_int) -> io::Result<Self> {
         let padded = size + (alignment - page_size());
         // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let start = unsafe { libc::mmap(ptr::null_mut(), padded, libc::PROT_NONE, ANONYMOUS, -1, 0) };
+        let start = unsafe { libc::mmap(ptr::null_mut(), padded, protection, ANONYMOUS | flags, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }

@@ -1,6 +1,8 @@
 //! What Linux and macOS have in common.
 
+mod compact_unwind;
 pub(super) mod eh_frame;
+pub(super) mod frames;
 pub(super) mod library;
 pub(super) mod mapping;
 pub(super) mod process;
