@@ -247,6 +247,25 @@ orcjit_error *orcjit_options_set_isolate_modules(orcjit_options *options, bool i
 // Keeps code off AArch64's x18 on Linux too. On Apple and Windows it always is.
 orcjit_error *orcjit_options_set_reserve_x18(orcjit_options *options, bool reserve);
 
+// Compiles a function, and all that it can reach, when it is first looked up or linked to. One
+// that cannot be compiled then fails its lookup.
+orcjit_error *orcjit_options_set_lazy(orcjit_options *options, bool lazy);
+
+// Keeps compiled objects in this folder, which processes can share and which is made if need be.
+orcjit_error *orcjit_options_set_cache_dir(orcjit_options *options, const char *path);
+
+// How many bytes the cache may take: 1 GiB unless set.
+orcjit_error *orcjit_options_set_cache_size(orcjit_options *options, uint64_t bytes);
+
+// Keeps the IR's debug info, which is otherwise dropped, and on Linux shows modules to gdb.
+orcjit_error *orcjit_options_set_debug_info(orcjit_options *options, bool keep);
+
+// On Linux, lists functions in /tmp/perf-PID.map, so that perf can name them.
+orcjit_error *orcjit_options_set_perf_map(orcjit_options *options, bool write);
+
+// Writes the optimised IR, the assembly and the object of each module to this folder.
+orcjit_error *orcjit_options_set_dump_dir(orcjit_options *options, const char *path);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -6,7 +6,7 @@ use std::mem;
 use orcjit::JitBuilder;
 use orcjit::inkwell::OptimizationLevel;
 
-use crate::boundary::{free, guard, handle, required, text};
+use crate::boundary::{file_path, free, guard, handle, required, text};
 use crate::error::{Error, ORCJIT_ERROR_OPTION, Result};
 
 /// Options for a JIT or a compiler. Most values are checked when one of those is created.
@@ -116,4 +116,53 @@ pub unsafe extern "C" fn orcjit_options_set_isolate_modules(
 pub unsafe extern "C" fn orcjit_options_set_reserve_x18(options: *mut Options, reserve: bool) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { set(options, JitBuilder::reserve_x18, || Ok(reserve)) }
+}
+
+/// Compiles a function, and all that it can reach, when it is first looked up or linked to. One
+/// that cannot be compiled then fails its lookup.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_lazy(options: *mut Options, lazy: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::lazy, || Ok(lazy)) }
+}
+
+/// Keeps compiled objects in this folder, which processes can share and which is made if need be.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_cache_dir(
+    options: *mut Options,
+    path: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::cache_dir, || file_path(path)) }
+}
+
+/// How many bytes the cache may take: 1 GiB unless set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_cache_size(options: *mut Options, bytes: u64) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::cache_size, || Ok(bytes)) }
+}
+
+/// Keeps the IR's debug info, which is otherwise dropped, and on Linux shows modules to gdb.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_debug_info(options: *mut Options, keep: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::debug_info, || Ok(keep)) }
+}
+
+/// On Linux, lists functions in /tmp/perf-PID.map, so that perf can name them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_perf_map(options: *mut Options, write: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::perf_map, || Ok(write)) }
+}
+
+/// Writes the optimised IR, the assembly and the object of each module to this folder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_dump_dir(
+    options: *mut Options,
+    path: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::dump_dir, || file_path(path)) }
 }

@@ -56,6 +56,7 @@ static void null_arguments(const orcjit_jit *jit) {
   IS_NULL("cpu", orcjit_options_set_cpu(options, NULL));
   IS_NULL("features", orcjit_options_set_features(options, NULL));
   IS_NULL("passes", orcjit_options_set_passes(options, NULL));
+  IS_NULL("path", orcjit_options_set_cache_dir(options, NULL));
   IS_NULL("out", orcjit_jit_new(NULL, NULL));
   IS_NULL("jit", orcjit_jit_add(NULL, "a", ONE, strlen(ONE), &added));
   IS_NULL("name", orcjit_jit_add(jit, NULL, ONE, strlen(ONE), &added));

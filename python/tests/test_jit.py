@@ -125,6 +125,56 @@ def test_options_take_effect():
     assert 0 < small.stats().reserved < default.stats().reserved
 
 
+def test_lazy_functions_compile_at_lookup_and_stay():
+    ir = ONE + ' define void @bad() { call void asm "nonsense", ""()  ret void }'
+    assert error_of(Jit().add, ir).kind == ErrorKind.COMPILE
+    module = Jit(lazy=True).add(ir)
+    one = module.function("one", c_int)
+    assert error_of(module.function, "bad", None).kind == ErrorKind.COMPILE
+    del module
+    assert one() == 1
+
+
+def test_the_cache(tmp_path):
+    def bytes_cached(folder, **options):
+        jit = Jit(cache_dir=folder, **options)
+        for number in range(20):
+            assert jit.add(f"define i32 @f() {{ ret i32 {number} }}").function("f", c_int)() == number
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    assert bytes_cached(tmp_path / "small", cache_size=1) < bytes_cached(tmp_path / "default")
+
+
+def test_debug_info_is_kept_on_request():
+    ir = """
+    define void @f() !dbg !3 { ret void, !dbg !4 }
+    !llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!2}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)
+    !1 = !DIFile(filename: "source.c", directory: "/")
+    !2 = !{i32 2, !"Debug Info Version", i32 3}
+    !3 = distinct !DISubprogram(name: "f", file: !1, type: !5, unit: !0, spFlags: DISPFlagDefinition)
+    !4 = !DILocation(line: 7, scope: !3)
+    !5 = !DISubroutineType(types: !{null})
+    """
+    for keep in (False, True):
+        assert ("source.c" in Compiler(debug_info=keep).assembly(ir)) == keep
+
+
+def test_dumps(tmp_path):
+    Jit(dump_dir=tmp_path).add(ONE)
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".ll", ".o", ".s"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="perf is Linux's")
+def test_the_perf_map():
+    program = f"import orcjit, os; module = orcjit.Jit(perf_map=True).add({ONE!r}); print(os.getpid())"
+    path = Path(f"/tmp/perf-{int(python(program))}.map")
+    names = path.read_text()
+    path.unlink()
+    assert " one" in names
+
+
 def test_modules_link_to_each_other_unless_isolated():
     shared, isolated = Jit(), Jit(isolate_modules=True)
     _hosts = [jit.add("define i32 @host(i32 %x) { ret i32 %x }") for jit in (shared, isolated)]

@@ -30,6 +30,8 @@ class ErrorKind(IntEnum):
 class Error(Exception):
     """Why a call failed. The JIT is still usable afterwards."""
 
+    __module__ = "orcjit"
+
     kind: ErrorKind
     symbols: tuple[str, ...]
     """The symbols that it is about, such as every missing one."""

@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_bool, c_char_p, c_size_t, c_uint32, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -43,6 +43,12 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "options_set_slab_size": (c_void_p, c_size_t),
     "options_set_isolate_modules": (c_void_p, c_bool),
     "options_set_reserve_x18": (c_void_p, c_bool),
+    "options_set_lazy": (c_void_p, c_bool),
+    "options_set_cache_dir": (c_void_p, c_char_p),
+    "options_set_cache_size": (c_void_p, c_uint64),
+    "options_set_debug_info": (c_void_p, c_bool),
+    "options_set_perf_map": (c_void_p, c_bool),
+    "options_set_dump_dir": (c_void_p, c_char_p),
 }
 # The result, and then the parameters.
 _INFALLIBLE: dict[str, tuple[type | None, ...]] = {
@@ -124,7 +130,7 @@ def content(source: Source) -> bytes:
     return source.encode() if isinstance(source, str) else bytes(memoryview(source))
 
 
-def unsigned(name: str, value: int, width: type[c_uint32 | c_size_t]) -> int:
+def unsigned(name: str, value: int, width: type[c_uint32 | c_uint64 | c_size_t]) -> int:
     """ctypes would wrap a number that does not fit."""
     if width(value).value != value:
         raise Error(f"`{name}` is out of range: {value}", ErrorKind.ARGUMENT)

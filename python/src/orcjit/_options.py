@@ -1,10 +1,10 @@
 """Options."""
 
 from collections.abc import Callable
-from ctypes import c_size_t, c_uint32
+from ctypes import c_size_t, c_uint32, c_uint64
 from typing import Any, TypedDict
 
-from ._native import Handle, library, text, unsigned
+from ._native import FilePath, Handle, library, path, text, unsigned
 
 
 class Options(TypedDict, total=False):
@@ -24,6 +24,18 @@ class Options(TypedDict, total=False):
     """Keeps modules from linking to each other's symbols."""
     reserve_x18: bool
     """Keeps code off AArch64's x18 on Linux too."""
+    lazy: bool
+    """Compiles a function, and all that it can reach, when it is first looked up or linked to."""
+    cache_dir: FilePath
+    """Keeps compiled objects in this folder, which processes can share."""
+    cache_size: int
+    """How many bytes the cache may take."""
+    debug_info: bool
+    """Keeps the IR's debug info, and on Linux shows modules to gdb."""
+    perf_map: bool
+    """On Linux, lists functions in /tmp/perf-PID.map, so that perf can name them."""
+    dump_dir: FilePath
+    """Writes the optimised IR, the assembly and the object of each module to this folder."""
 
 
 _ARGUMENTS: dict[str, Callable[[Any], object]] = {
@@ -34,6 +46,12 @@ _ARGUMENTS: dict[str, Callable[[Any], object]] = {
     "slab_size": lambda size: unsigned("slab_size", size, c_size_t),
     "isolate_modules": bool,
     "reserve_x18": bool,
+    "lazy": bool,
+    "cache_dir": path,
+    "cache_size": lambda size: unsigned("cache_size", size, c_uint64),
+    "debug_info": bool,
+    "perf_map": bool,
+    "dump_dir": path,
 }
 
 

@@ -5,14 +5,17 @@ import hashlib
 import sys
 from typing import Any
 
-from tinygrad.device import CompileError, Compiler, Device, TinyELF
-from tinygrad.dtype import DType, dtypes
-from tinygrad.helpers import Target, cpu_objdump, getenv
-from tinygrad.renderer import Renderer
-from tinygrad.renderer.llvmir import CPULLVMRenderer
-from tinygrad.runtime import ops_cpu
-
 import orcjit
+
+try:
+    from tinygrad.device import CompileError, Compiler, Device, TinyELF
+    from tinygrad.dtype import DType, dtypes
+    from tinygrad.helpers import Target, cpu_objdump, getenv
+    from tinygrad.renderer import Renderer
+    from tinygrad.renderer.llvmir import CPULLVMRenderer
+    from tinygrad.runtime import ops_cpu
+except ImportError as error:
+    raise ImportError(f"orcjit.tinygrad needs tinygrad 0.14: {error}") from error
 
 __all__ = ["install", "jit"]
 
