@@ -6,6 +6,7 @@
 #include "llvm/Support/raw_ostream.h"
 
 #include <cstdio>
+#include <cstdlib>
 
 using namespace llvm;
 using namespace orcjit;
@@ -19,12 +20,20 @@ void onFatalError(void *, const char *Reason, bool) {
   // The error is from the host's own use of LLVM, which ends the process when we return.
   fprintf(stderr, "LLVM ERROR: %s\n", Reason);
 }
+
+void onBadAlloc(void *, const char *Reason, bool) {
+  Contain("LLVM ran out of memory");
+  fprintf(stderr, "LLVM ERROR: out of memory\n%s\n", Reason);
+  abort();
+}
 } // namespace
 
 extern "C" void orcjit_shim_catch_fatal_errors(void (*Handler)(const char *)) {
   Contain = Handler;
   remove_fatal_error_handler();
   install_fatal_error_handler(onFatalError);
+  remove_bad_alloc_error_handler();
+  install_bad_alloc_error_handler(onBadAlloc);
 }
 
 /// LLVM links the passes in progress into a per-thread list of stack objects. Abandoning a stack

@@ -71,7 +71,7 @@ extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, Readi
 }
 
 /// Reads the globals and leaves function bodies in `Bitcode`, which must outlive the module or
-/// the call of `orcjit_shim_read_bodies`.
+/// the call of `orcjit_shim_finish_bitcode`.
 extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode, Reading *R) {
   auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context, false, false,
                                 ParserCallbacks(layoutOverride(*R)));
@@ -81,13 +81,32 @@ extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode,
   return nullptr;
 }
 
-/// Without its version flag, the reader drops debug info and does not verify.
-extern "C" bool orcjit_shim_read_bodies(Module *M, bool KeepDebugInfo, Sink Failure) {
-  if (!KeepDebugInfo)
+extern "C" bool orcjit_shim_read_bodies(Module *M, Sink Failure) {
+  if (Error E = M->materializeMetadata())
+    return Failure.fail(std::move(E));
+  for (Function &F : *M)
+    if (Error E = F.materialize())
+      return Failure.fail(std::move(E));
+  return true;
+}
+
+/// With its version flag, the reader's last step verifies aloud. Without, it drops debug info.
+extern "C" bool orcjit_shim_finish_bitcode(Module *M, bool KeepDebugInfo, Sink Failure) {
+  if (!KeepDebugInfo || verifyModule(*M))
     eraseFlag(*M, "Debug Info Version");
   if (Error E = M->materializeAll())
     return Failure.fail(std::move(E));
   return true;
+}
+
+/// Such as `LLVM22.1.8`. Nothing, if the bitcode does not say.
+extern "C" void orcjit_shim_bitcode_producer(Bytes Bitcode, Sink Out) {
+  if (auto Producer = expectedToOptional(getBitcodeProducerString({Bitcode.str(), ""})))
+    Out.put(*Producer);
+}
+
+extern "C" bool orcjit_shim_has_current_debug_info(const Module *M) {
+  return getDebugMetadataVersionFromModule(*M) == DEBUG_METADATA_VERSION;
 }
 
 extern "C" void orcjit_shim_erase_flag(Module *M, Bytes Key) { eraseFlag(*M, Key.str()); }

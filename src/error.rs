@@ -41,7 +41,7 @@ pub enum Error {
     WrongTarget { module: String, found: String, expected: String },
 
     /// `module` is valid, but no code can be generated for it on this target.
-    #[error("cannot compile {}{}: {}", Name(module), In(function), Lines(reason))]
+    #[error("cannot compile {}{}: {}{}", Name(module), In(function), Lines(reason), advice(reason))]
     #[non_exhaustive]
     Compile { module: String, function: Option<String>, reason: String },
 
@@ -123,6 +123,16 @@ pub(crate) fn nearest<T: AsRef<str>>(name: &str, candidates: impl IntoIterator<I
     let clip = |text: &str| text.chars().take(64).collect::<String>().to_lowercase();
     let name = clip(name);
     candidates.into_iter().min_by_key(|candidate| strsim::osa_distance(&name, &clip(candidate.as_ref())))
+}
+
+/// LLVM's code generator speaks of its own workings, not of the cause.
+fn advice(reason: &str) -> &'static str {
+    let no_instruction = ["Cannot select", "Do not know how to", "unsupported library call", "no libcall"];
+    if no_instruction.iter().any(|start| reason.starts_with(start)) {
+        "\n  help: an intrinsic or a type there needs a feature that the function's CPU lacks, or another target"
+    } else {
+        ""
+    }
 }
 
 /// Control characters, line separators, and the marks that reorder text.

@@ -1,12 +1,15 @@
 //! What can be added to a JIT.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
-use std::{fmt, fs};
+use std::fmt;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::ffi::reader::ModuleView;
-use crate::ir::sniff::{Content, sniff};
+use crate::ir::limits;
+use crate::ir::sniff::is_object;
 
 /// A module that was built with inkwell. Only orcjit implements this, so that it can take a later
 /// inkwell's modules too.
@@ -77,7 +80,7 @@ impl<'a> Input<'a> {
     pub(crate) fn open(self) -> Result<(Cow<'a, str>, Payload<'a>)> {
         match self.0 {
             Origin::Memory(name, payload) => Ok((name, payload)),
-            Origin::File(path) => match fs::read(&path) {
+            Origin::File(path) => match read_file(&path) {
                 Ok(bytes) => Ok((path.to_string_lossy().into_owned().into(), Payload::of(bytes.into()))),
                 Err(source) => Err(Error::Io { path, source }),
             },
@@ -85,9 +88,27 @@ impl<'a> Input<'a> {
     }
 }
 
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    // Windows would say that access is denied.
+    if path.is_dir() {
+        return Err(io::Error::new(ErrorKind::IsADirectory, "it is a directory"));
+    }
+    let check =
+        |size| limits::INPUT.check(size).map_err(|reason| io::Error::new(ErrorKind::FileTooLarge, reason));
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    check(size)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize)?;
+    // A pipe or a device has no size, and may have no end.
+    file.take(limits::INPUT.most + 1).read_to_end(&mut bytes)?;
+    check(bytes.len() as u64)?;
+    Ok(bytes)
+}
+
 impl<'a> Payload<'a> {
     fn of(bytes: Cow<'a, [u8]>) -> Self {
-        if sniff(&bytes) == Ok(Content::Object) { Self::Object(bytes) } else { Self::Ir(bytes) }
+        if is_object(&bytes) { Self::Object(bytes) } else { Self::Ir(bytes) }
     }
 }
 

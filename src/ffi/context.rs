@@ -15,6 +15,7 @@ use super::values::{Function, Global, Type};
 
 unsafe extern "C" {
     fn orcjit_shim_erase_flag(module: LLVMModuleRef, key: Bytes<'_>);
+    fn orcjit_shim_has_global(module: LLVMModuleRef, name: Bytes<'_>) -> bool;
     safe fn orcjit_shim_check_layout(layout: Bytes<'_>, failure: Sink<'_>) -> bool;
 }
 
@@ -29,10 +30,17 @@ extern "C" fn collect(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
     unsafe {
         if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
             let first_error = &*first_error.cast::<RefCell<Option<Failure>>>();
-            let describe = || Failure::here(take_message(LLVMGetDiagInfoDescription(info)));
+            let describe =
+                || Failure::here(without_unknown_place(&take_message(LLVMGetDiagInfoDescription(info))));
             first_error.borrow_mut().get_or_insert_with(describe);
         }
     }
+}
+
+fn without_unknown_place(message: &str) -> String {
+    let known =
+        ["<unknown>:0:0: ", "<unknown>:0: "].into_iter().find_map(|place| message.strip_prefix(place));
+    known.unwrap_or(message).to_owned()
 }
 
 impl Context {
@@ -106,6 +114,11 @@ impl Module<'_> {
             .chain(self.ifuncs())
     }
 
+    pub fn has_global(&self, name: &[u8]) -> bool {
+        // SAFETY: the module is live.
+        unsafe { orcjit_shim_has_global(self.raw, Bytes::of(name)) }
+    }
+
     pub fn triple(&self) -> String {
         // SAFETY: the module is live, and owns the C string that is copied here.
         text(unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_bytes())
@@ -117,10 +130,14 @@ impl Module<'_> {
         unsafe { LLVMSetTarget(self.raw, triple.as_ptr()) }
     }
 
-    pub fn has_assembly(&self) -> bool {
+    pub fn assembly(&self) -> &[u8] {
         let mut size = 0;
         // SAFETY: the module is live, and owns the `size` bytes that it points to.
-        !unsafe { borrowed(LLVMGetModuleInlineAsm(self.raw, &mut size), size) }.is_empty()
+        unsafe { borrowed(LLVMGetModuleInlineAsm(self.raw, &mut size), size) }
+    }
+
+    pub fn has_assembly(&self) -> bool {
+        !self.assembly().is_empty()
     }
 
     pub fn erase_flag(&self, key: &str) {

@@ -5,6 +5,7 @@ pub(crate) mod context;
 pub(crate) mod debugger;
 pub(crate) mod fatal;
 pub(crate) mod machine;
+pub(crate) mod metadata;
 pub(crate) mod partition;
 pub(crate) mod reader;
 pub(crate) mod session;

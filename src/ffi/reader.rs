@@ -34,7 +34,11 @@ unsafe extern "C" {
         code: Bytes<'_>,
         reading: &mut Reading<'_>,
     ) -> LLVMModuleRef;
-    fn orcjit_shim_read_bodies(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
+    fn orcjit_shim_read_bodies(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
+    fn orcjit_shim_finish_bitcode(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
+    safe fn orcjit_shim_bitcode_producer(code: Bytes<'_>, out: Sink<'_>);
+    fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
+    fn orcjit_shim_measure_nesting(module: LLVMModuleRef, out: &mut Nesting);
     fn orcjit_shim_verify(
         module: LLVMModuleRef,
         broken_debug_info: &mut bool,
@@ -92,19 +96,64 @@ pub(crate) fn read_text<'c>(
     read(orcjit_shim_read_text, context, input, layout)
 }
 
-/// With `keep_debug_info`, LLVM verifies as it reads, and a broken module is a fatal error.
-pub(crate) fn read_bitcode<'c>(
-    context: &'c Context,
-    input: &[u8],
-    layout: &str,
-    keep_debug_info: bool,
-) -> Result<Parsed<'c>, SyntaxError> {
-    let parsed = read(orcjit_shim_read_bitcode, context, input, layout)?;
-    // SAFETY: the module is live, and so is `input`, which it lets go of in this call.
-    checked(|failure| unsafe { orcjit_shim_read_bodies(parsed.module.raw, keep_debug_info, failure) })
-        .map_err(|message| SyntaxError { message, ..SyntaxError::default() })?;
-    Ok(parsed)
+/// A module whose reader has yet to take its last step, which recurses.
+pub(crate) struct Unfinished<'c, 'input>(Parsed<'c>, PhantomData<&'input [u8]>);
+
+fn unreadable(message: String) -> SyntaxError {
+    SyntaxError { message, ..SyntaxError::default() }
 }
+
+pub(crate) fn read_bitcode<'c, 'input>(
+    context: &'c Context,
+    input: &'input [u8],
+    layout: &str,
+) -> Result<Unfinished<'c, 'input>, SyntaxError> {
+    let parsed = read(orcjit_shim_read_bitcode, context, input, layout)?;
+    // SAFETY: the module is live, and so is `input`, which it reads from.
+    checked(|failure| unsafe { orcjit_shim_read_bodies(parsed.module.raw, failure) }).map_err(unreadable)?;
+    Ok(Unfinished(parsed, PhantomData))
+}
+
+impl<'c> Unfinished<'c, '_> {
+    pub fn nesting(&self) -> Nesting {
+        ModuleView::of(&self.0.module).nesting()
+    }
+
+    /// Debug info that is broken is dropped in any case.
+    pub fn finish(self, keep_debug_info: bool) -> Result<Parsed<'c>, SyntaxError> {
+        // SAFETY: the module is live, and so is its input, which it lets go of in this call.
+        checked(|failure| unsafe { orcjit_shim_finish_bitcode(self.0.module.raw, keep_debug_info, failure) })
+            .map_err(unreadable)?;
+        Ok(self.0)
+    }
+}
+
+/// What wrote the bitcode, such as `LLVM22.1.8`. Empty if it does not say.
+pub(crate) fn bitcode_producer(input: &[u8]) -> String {
+    let mut producer = Vec::new();
+    orcjit_shim_bitcode_producer(Bytes::of(input), Sink::append(&mut producer));
+    text(&producer)
+}
+
+/// Mirrored in `shim/nesting.cpp`.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct Extent {
+    pub depth: u32,
+    /// How many nodes there would be if none were shared.
+    pub parts: u32,
+}
+
+/// The largest extents in a module. An alias counts as a constant that holds its target.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct Nesting {
+    pub types: Extent,
+    pub constants: Extent,
+    pub metadata: Extent,
+}
+
+const _: () = assert!(size_of::<Nesting>() == 24);
 
 /// A module that is only read, which may be in the user's context.
 #[derive(Clone, Copy)]
@@ -134,6 +183,19 @@ impl<'a> ModuleView<'a> {
                 size,
             )
         })
+    }
+
+    pub(crate) fn nesting(self) -> Nesting {
+        let mut nesting = Nesting::default();
+        // SAFETY: the module is live for `'a`, and need not be valid.
+        unsafe { orcjit_shim_measure_nesting(self.0.as_ptr(), &mut nesting) };
+        nesting
+    }
+
+    /// Whether the module says that its debug info is in the format that this LLVM takes.
+    pub(crate) fn has_current_debug_info(self) -> bool {
+        // SAFETY: the module is live for `'a`.
+        unsafe { orcjit_shim_has_current_debug_info(self.0.as_ptr()) }
     }
 
     pub(crate) fn verify(self) -> Result<Verified<'a>, Failure> {

@@ -1,18 +1,18 @@
 //! Handles to the types and values of a module. LLVM's C API does not check a value's class, so
 //! each class has a type here, which only a checked cast can make.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::iter;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use super::bytes::{borrowed, take_message};
+use super::bytes::{Bytes, borrowed, take_message};
 use super::llvm::core::*;
 use super::llvm::prelude::*;
 use super::llvm::{LLVMAttributeFunctionIndex, LLVMType, LLVMValue};
 pub(crate) use super::llvm::{
-    LLVMDLLStorageClass as Storage, LLVMLinkage as Linkage, LLVMTypeKind as Kind,
+    LLVMDLLStorageClass as Storage, LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as Kind,
     LLVMVisibility as Visibility,
 };
 
@@ -21,6 +21,15 @@ unsafe extern "C" {
     fn orcjit_shim_has_comdat(global: LLVMValueRef) -> bool;
     fn orcjit_shim_is_address_taken(function: LLVMValueRef) -> bool;
     fn orcjit_shim_force_unwind_table(function: LLVMValueRef);
+    fn orcjit_shim_section<'m>(global: LLVMValueRef) -> Bytes<'m>;
+    fn orcjit_shim_is_scalable(ty: LLVMTypeRef) -> bool;
+    fn orcjit_shim_primitive_bits(ty: LLVMTypeRef) -> u64;
+    fn orcjit_shim_is_thread_local(global: LLVMValueRef) -> bool;
+    fn orcjit_shim_alignment(value: LLVMValueRef) -> u64;
+    fn orcjit_shim_integer(value: LLVMValueRef, out: &mut u64) -> bool;
+    fn orcjit_shim_strip_casts(value: LLVMValueRef) -> LLVMValueRef;
+    fn orcjit_shim_is_atomic(instruction: LLVMValueRef) -> bool;
+    fn orcjit_shim_largest_by_value(call: LLVMValueRef) -> LLVMTypeRef;
 }
 
 /// Defines methods whose bodies call the C API on `$raw`, the handle's pointer. Each call must
@@ -34,6 +43,13 @@ macro_rules! methods {
             unsafe { $body }
         }
     )*};
+}
+
+/// # Safety
+/// `text` is null, or a C string that stays unchanged for `'a`.
+unsafe fn c_string<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
 /// Defines a subclass of a value.
@@ -74,10 +90,46 @@ impl<'m> Type<'m> {
         }
     }
 
+    pub fn is_aggregate(self) -> bool {
+        matches!(self.kind(), Kind::LLVMStructTypeKind | Kind::LLVMArrayTypeKind)
+    }
+
+    pub fn is_pointer(self) -> bool {
+        self.kind() == Kind::LLVMPointerTypeKind
+    }
+
+    pub fn is_float(self) -> bool {
+        use Kind::*;
+        matches!(
+            self.kind(),
+            LLVMHalfTypeKind
+                | LLVMBFloatTypeKind
+                | LLVMFloatTypeKind
+                | LLVMDoubleTypeKind
+                | LLVMX86_FP80TypeKind
+                | LLVMFP128TypeKind
+        )
+    }
+
     methods! { ty:
         fn kind() -> Kind { LLVMGetTypeKind(ty) }
         /// 0 unless this is an integer.
         fn integer_width() -> u32 { if LLVMGetTypeKind(ty) == Kind::LLVMIntegerTypeKind { LLVMGetIntTypeWidth(ty) } else { 0 } }
+        /// Of an array or a vector, and otherwise 1.
+        fn length() -> u64 {
+            match LLVMGetTypeKind(ty) {
+                Kind::LLVMArrayTypeKind => LLVMGetArrayLength2(ty),
+                Kind::LLVMVectorTypeKind | Kind::LLVMScalableVectorTypeKind => LLVMGetVectorSize(ty).into(),
+                _ => 1,
+            }
+        }
+        fn is_vector() -> bool { matches!(LLVMGetTypeKind(ty), Kind::LLVMVectorTypeKind | Kind::LLVMScalableVectorTypeKind) }
+        /// A vector's element, or else the type itself.
+        fn scalar() -> Self { Self::new(if Self::new(ty).is_vector() { LLVMGetElementType(ty) } else { ty }) }
+        fn is_scalable() -> bool { orcjit_shim_is_scalable(ty) }
+        /// Of a number or a vector of numbers, and otherwise 0.
+        fn bits() -> u64 { orcjit_shim_primitive_bits(ty) }
+        fn is_sized() -> bool { LLVMTypeIsSized(ty) != 0 }
         fn print() -> String { take_message(LLVMPrintTypeToString(ty)) }
         fn is_variadic() -> bool { LLVMGetTypeKind(ty) == Kind::LLVMFunctionTypeKind && LLVMIsFunctionVarArg(ty) != 0 }
     }
@@ -87,7 +139,7 @@ impl<'m> Type<'m> {
 pub(crate) struct Value<'m>(NonNull<LLVMValue>, PhantomData<&'m ()>);
 
 impl<'m> Value<'m> {
-    fn new(raw: LLVMValueRef) -> Option<Self> {
+    pub(super) fn new(raw: LLVMValueRef) -> Option<Self> {
         Some(Self(NonNull::new(raw)?, PhantomData))
     }
 
@@ -95,7 +147,27 @@ impl<'m> Value<'m> {
         self.0.as_ptr()
     }
 
+    /// Of an instruction or a constant. A variable's is its initializer.
+    pub fn operands(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the value is live, and only a user is asked for operands, within their count.
+        unsafe {
+            let count = if LLVMIsAUser(self.raw()).is_null() { 0 } else { LLVMGetNumOperands(self.raw()) };
+            (0..count as u32).filter_map(move |index| Value::new(LLVMGetOperand(self.raw(), index)))
+        }
+    }
+
     methods! { value:
+        fn is_constant() -> bool { !LLVMIsAConstant(value).is_null() }
+        fn is_expression() -> bool { !LLVMIsAConstantExpr(value).is_null() }
+        fn is_null() -> bool { LLVMIsNull(value) != 0 }
+        /// If this is a constant integer. One that does not fit gives `u64::MAX`.
+        fn as_integer() -> Option<u64> {
+            let mut integer = 0;
+            orcjit_shim_integer(value, &mut integer).then_some(integer)
+        }
+        fn without_casts() -> Self { Value::new(orcjit_shim_strip_casts(value)).expect("a cast has an operand") }
+        /// Of a function, a variable or an `alloca`, and otherwise 1.
+        fn alignment() -> u64 { orcjit_shim_alignment(value) }
         fn ty() -> Type<'m> { Type::new(LLVMTypeOf(value)) }
         /// Nothing here renames a value, so the name lasts.
         fn name() -> &'m [u8] {
@@ -145,6 +217,9 @@ impl<'m> Global<'m> {
         fn is_thread_local() -> bool {
             !LLVMIsAGlobalVariable(global).is_null() && LLVMIsThreadLocal(global) != 0
         }
+        fn section() -> &'m [u8] { orcjit_shim_section(global).get() }
+        /// An alias can be marked so too.
+        fn is_marked_thread_local() -> bool { orcjit_shim_is_thread_local(global) }
         fn has_comdat() -> bool { orcjit_shim_has_comdat(global) }
         fn linkage() -> Linkage { LLVMGetLinkage(global) }
         fn set_linkage(linkage: Linkage) { LLVMSetLinkage(global, linkage) }
@@ -199,6 +274,12 @@ impl<'m> Function<'m> {
     methods! { function:
         fn calling_convention() -> u32 { LLVMGetFunctionCallConv(function) }
         fn has_personality() -> bool { LLVMHasPersonalityFn(function) != 0 }
+        fn personality() -> Option<Value<'m>> {
+            if LLVMHasPersonalityFn(function) == 0 { None } else { Value::new(LLVMGetPersonalityFn(function)) }
+        }
+        fn collector() -> &'m [u8] { c_string(LLVMGetGC(function)) }
+        /// Whether this is an intrinsic that LLVM knows.
+        fn is_intrinsic() -> bool { LLVMGetIntrinsicID(function) != 0 }
         fn has_collector() -> bool { !LLVMGetGC(function).is_null() }
         fn is_address_taken() -> bool { orcjit_shim_is_address_taken(function) }
         fn force_unwind_table() { orcjit_shim_force_unwind_table(function) }
@@ -248,6 +329,16 @@ class!(Instruction: Value);
 
 impl<'m> Instruction<'m> {
     methods! { instruction:
+        fn opcode() -> Opcode { LLVMGetInstructionOpcode(instruction) }
+        fn is_atomic() -> bool { orcjit_shim_is_atomic(instruction) }
+        /// What an `alloca` makes room for, or a `getelementptr` steps through.
+        fn memory_type() -> Option<Type<'m>> {
+            match LLVMGetInstructionOpcode(instruction) {
+                Opcode::LLVMAlloca => Some(Type::new(LLVMGetAllocatedType(instruction))),
+                Opcode::LLVMGetElementPtr => Some(Type::new(LLVMGetGEPSourceElementType(instruction))),
+                _ => None,
+            }
+        }
         fn is_must_tail_call() -> bool {
             use super::llvm::LLVMTailCallKind::LLVMTailCallKindMustTail;
             !LLVMIsACallInst(instruction).is_null() && LLVMGetTailCallKind(instruction) == LLVMTailCallKindMustTail
@@ -275,6 +366,9 @@ impl<'m> Call<'m> {
     }
 
     methods! { call:
+        fn calling_convention() -> u32 { LLVMGetInstructionCallConv(call) }
+        /// The largest argument that is copied to the stack with `byval`.
+        fn largest_by_value() -> Option<Type<'m>> { NonNull::new(orcjit_shim_largest_by_value(call)).map(|ty| Type::new(ty.as_ptr())) }
         fn callee() -> Value<'m> { Value::new(LLVMGetCalledValue(call)).expect("every call has a callee") }
     }
 }

@@ -4,5 +4,8 @@ pub(crate) mod adapt;
 pub(crate) mod check;
 pub(crate) mod cpu;
 pub(crate) mod interface;
+pub(crate) mod limits;
 pub(crate) mod read;
 pub(crate) mod sniff;
+mod text;
+mod upgrade;

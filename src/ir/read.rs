@@ -1,10 +1,15 @@
 //! From bytes or the user's module to a verified module of our own, meant for the target.
 
-use super::sniff::{Content, sniff};
+use super::sniff::{Content, check_producer, other_language, sniff};
+use super::upgrade::upgrade;
+use super::{limits, text};
 use crate::error::{Error, Result};
 use crate::ffi::context::{Context, LayoutFacts, Module};
 use crate::ffi::fatal::Failure;
-use crate::ffi::reader::{ModuleView, Parsed, SyntaxError, Verified, read_bitcode, read_text};
+use crate::ffi::llvm_version;
+use crate::ffi::reader::{
+    ModuleView, Nesting, Parsed, SyntaxError, Verified, bitcode_producer, read_bitcode, read_text,
+};
 use crate::target::Target;
 use crate::target::platform::Arch;
 
@@ -27,6 +32,7 @@ fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
 /// Copies the user's module as bitcode. A fatal error in compiling leaves LLVM's state unusable,
 /// so that must never be the user's context.
 pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+    check_nesting(name, &module.nesting())?;
     Ok(verify(name, module)?.to_bitcode())
 }
 
@@ -38,28 +44,75 @@ pub(crate) fn read<'c>(
     debug_info: bool,
 ) -> Result<Module<'c>> {
     let layout = target.data_layout();
+    let unreadable = |error| syntax_error(name, error);
     let bitcode = |bytes| {
         context.discard_value_names();
-        read_bitcode(context, bytes, layout, debug_info)
+        read_bitcode(context, bytes, layout).map_err(unreadable)
     };
-    let parsed = match source {
-        Source::Copy(bytes) => bitcode(bytes),
+    let Parsed { mut module, original_layout } = match source {
+        Source::Copy(bytes) => bitcode(bytes)?.finish(debug_info).map_err(unreadable)?,
         Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
-            Content::Bitcode(bytes) => bitcode(bytes),
-            Content::Text(text) => read_text(context, &text, layout),
+            Content::Bitcode(bytes) => {
+                check_producer(&bitcode_producer(bytes), llvm_version()[0])
+                    .map_err(|reason| Error::format(name, reason))?;
+                let unfinished = bitcode(bytes)?;
+                check_nesting(name, &unfinished.nesting())?;
+                unfinished.finish(debug_info).map_err(unreadable)?
+            }
+            Content::Text(text) => parse(context, name, &text, layout)?,
             Content::Object => return Err(Error::format(name, "is an object file, not IR")),
         },
     };
-    let Parsed { mut module, original_layout } = parsed.map_err(|error| syntax_error(name, error))?;
     context.discard_value_names();
     check_target(&module, name, &original_layout, target)?;
     module.set_triple(target.triple());
     let broken_debug_info =
         matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
-    if broken_debug_info || !debug_info {
+    if broken_debug_info || !debug_info || !ModuleView::of(&module).has_current_debug_info() {
         module.strip_debug_info();
     }
     Ok(module)
+}
+
+fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Result<Parsed<'c>> {
+    text::check_nesting(text).map_err(|reason| past_limit(name, reason))?;
+    let parsed = read_text(context, text, layout).or_else(|error| {
+        let Some(upgraded) = upgrade(text) else { return Err(error) };
+        // Lines keep their numbers, but the message should quote the user's own text if it can.
+        read_text(context, &upgraded, layout)
+            .map_err(|later| if later.line > error.line { later } else { error })
+    });
+    let parsed = parsed.map_err(|mut error| {
+        if let Some(reason) = other_language(text) {
+            return Error::format(name, reason);
+        }
+        if text::is_cut_short(text) {
+            error.message += " (the text ends with a bracket or quote still open: is it truncated?)";
+        } else if error.message.contains("no longer supported") {
+            error.message += " (convert this text to bitcode with the llvm-as of the LLVM that wrote it)";
+        }
+        syntax_error(name, error)
+    })?;
+    check_nesting(name, &ModuleView::of(&parsed.module).nesting())?;
+    Ok(parsed)
+}
+
+fn past_limit(name: &str, reason: String) -> Error {
+    Error::Compile { module: name.to_owned(), function: None, reason }
+}
+
+fn check_nesting(name: &str, Nesting { types, constants, metadata }: &Nesting) -> Result<()> {
+    let measures = [
+        (limits::TYPE_DEPTH, types.depth),
+        (limits::TYPE_PARTS, types.parts),
+        (limits::CONSTANT_DEPTH, constants.depth),
+        (limits::CONSTANT_PARTS, constants.parts),
+        (limits::METADATA_DEPTH, metadata.depth),
+    ];
+    measures
+        .into_iter()
+        .try_for_each(|(limit, found)| limit.check(found.into()))
+        .map_err(|reason| past_limit(name, reason))
 }
 
 fn syntax_error(name: &str, error: SyntaxError) -> Error {

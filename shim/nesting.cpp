@@ -1,0 +1,160 @@
+// Measures how deeply a module's types, constants and metadata nest. LLVM recurses over all three,
+// its verifier included, so this takes an unverified module and keeps its own stack.
+#include "llvm/IR/DebugProgramInstruction.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+
+using namespace llvm;
+
+namespace {
+/// Mirrored in src/ffi/reader.rs.
+struct Extent {
+  uint32_t Depth = 0;
+  /// The nodes that a walk meets if it does not remember where it has been.
+  uint32_t Parts = 0;
+};
+
+struct Nesting {
+  Extent Types, Constants, Metadata;
+};
+static_assert(sizeof(Nesting) == 24);
+
+/// The largest extent in a graph. An edge that closes a cycle counts for nothing.
+template <typename Node> class Gauge {
+  struct Frame {
+    const Node *At;
+    size_t FirstChild;
+    Extent Below;
+  };
+  SmallDenseMap<const Node *, Extent, 16> Known;
+  SmallVector<Frame> Path;
+  SmallVector<const Node *> Pending;
+
+  void report(Extent Child) {
+    Largest = {std::max(Largest.Depth, Child.Depth), std::max(Largest.Parts, Child.Parts)};
+    if (Path.empty())
+      return;
+    Extent &Below = Path.back().Below;
+    Below = {std::max(Below.Depth, Child.Depth), SaturatingAdd(Below.Parts, Child.Parts)};
+  }
+
+public:
+  Extent Largest;
+
+  /// `Expand` is called once for each node, and appends its children.
+  template <typename Expander> void add(const Node *Root, Expander Expand) {
+    Pending.push_back(Root);
+    while (!Pending.empty() || !Path.empty()) {
+      if (!Path.empty() && Path.back().FirstChild == Pending.size()) {
+        Frame Done = Path.pop_back_val();
+        report(Known[Done.At] = {Done.Below.Depth + 1, SaturatingAdd(Done.Below.Parts, 1u)});
+        continue;
+      }
+      const Node *Next = Pending.pop_back_val();
+      auto [Entry, IsNew] = Known.try_emplace(Next);
+      if (!IsNew) {
+        report(Entry->second);
+        continue;
+      }
+      Path.push_back({Next, Pending.size(), {}});
+      Expand(Next, Pending);
+      // Children are taken first to last, as LLVM takes them.
+      std::reverse(Pending.begin() + Path.back().FirstChild, Pending.end());
+    }
+  }
+};
+
+struct Survey {
+  Gauge<Type> Types;
+  Gauge<Constant> Constants;
+  Gauge<MDNode> Nodes;
+
+  void add(const Type *Root) {
+    if (Root->getNumContainedTypes())
+      Types.add(Root, [](const Type *T, auto &Children) { append_range(Children, T->subtypes()); });
+  }
+
+  void add(AttributeList List) {
+    for (AttributeSet Set : List)
+      for (Attribute A : Set)
+        if (A.isTypeAttribute() && A.getValueAsType())
+          add(A.getValueAsType());
+  }
+
+  static bool nests(const Value *V) {
+    return isa_and_nonnull<Constant>(V) && !isa<ConstantData, GlobalObject>(V);
+  }
+
+  void add(const Value *Root) {
+    if (!Root)
+      return;
+    add(Root->getType());
+    if (auto *Wrapped = dyn_cast<MetadataAsValue>(Root))
+      add(Wrapped->getMetadata());
+    if (!nests(Root))
+      return;
+    Constants.add(cast<Constant>(Root), [this](const Constant *C, auto &Children) {
+      if (auto *Address = dyn_cast<GEPOperator>(C))
+        add(Address->getSourceElementType());
+      for (const Value *Operand : C->operand_values())
+        if (nests(Operand))
+          Children.push_back(cast<Constant>(Operand));
+    });
+  }
+
+  void add(const Metadata *Root) {
+    if (auto *Node = dyn_cast_or_null<MDNode>(Root))
+      Nodes.add(Node, [this](const MDNode *N, auto &Children) {
+        for (const Metadata *Operand : N->operands())
+          if (auto *Child = dyn_cast_or_null<MDNode>(Operand))
+            Children.push_back(Child);
+          else if (auto *Wrapped = dyn_cast_or_null<ConstantAsMetadata>(Operand))
+            add(Wrapped->getValue());
+      });
+  }
+
+  template <typename Owner> void addAttachments(const Owner &O) {
+    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
+    O.getAllMetadata(Attachments);
+    for (auto &Attachment : Attachments)
+      add(Attachment.second);
+  }
+
+  void addBody(const Function &F) {
+    add(F.getAttributes());
+    for (const Instruction &I : instructions(F)) {
+      add(I.getType());
+      for (const Value *Operand : I.operand_values())
+        add(Operand);
+      if (auto *Slot = dyn_cast<AllocaInst>(&I))
+        add(Slot->getAllocatedType());
+      else if (auto *Address = dyn_cast<GetElementPtrInst>(&I))
+        add(Address->getSourceElementType());
+      else if (auto *Call = dyn_cast<CallBase>(&I))
+        add(Call->getAttributes());
+      addAttachments(I);
+      for (const DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+        add(Record.getRawVariable());
+    }
+  }
+};
+} // namespace
+
+extern "C" void orcjit_shim_measure_nesting(const Module *M, Nesting *Out) {
+  Survey S;
+  for (const GlobalValue &G : M->global_values()) {
+    S.add(G.getValueType());
+    for (const Value *Operand : G.operand_values())
+      S.add(Operand);
+    if (auto *Object = dyn_cast<GlobalObject>(&G))
+      S.addAttachments(*Object);
+    if (auto *F = dyn_cast<Function>(&G))
+      S.addBody(*F);
+  }
+  for (const NamedMDNode &List : M->named_metadata())
+    for (const MDNode *Node : List.operands())
+      S.add(Node);
+  *Out = {S.Types.Largest, S.Constants.Largest, S.Nodes.Largest};
+}

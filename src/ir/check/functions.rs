@@ -1,0 +1,117 @@
+//! The walk over a function.
+
+use super::{Checker, Verdict, conventions, exceptions, metadata, require, text};
+use crate::ffi::values::{Call, Flag, Function, Instruction, Kind, Opcode, Place};
+use crate::ir::limits;
+use crate::target::platform::{Arch, Os};
+
+impl<'m> Checker<'m> {
+    pub(super) fn function(&mut self, function: Function<'m>) -> Verdict {
+        let signature = function.value_type().parts();
+        signature.iter().try_for_each(|&ty| self.value_type(ty))?;
+        conventions::check(
+            self.platform.arch,
+            function.calling_convention(),
+            signature[1..].iter().copied(),
+        )?;
+        self.placement(*function)?;
+        // Its prefix and prologue data.
+        for data in function.operands() {
+            limits::ALIGNMENT
+                .check(self.size(data.ty())?)
+                .map_err(|_| "its prefix or prologue is too large")?;
+        }
+        check_attributes(function)?;
+        check_collector(self.platform.os, function)?;
+        exceptions::check_personality(self.platform.os, function)?;
+        let mut instructions = function.blocks().flat_map(|block| block.instructions());
+        instructions.try_for_each(|instruction| self.instruction(function, instruction))
+    }
+
+    fn instruction(&mut self, function: Function<'m>, instruction: Instruction<'m>) -> Verdict {
+        use Opcode::*;
+        let ty = instruction.ty();
+        self.value_type(ty)?;
+        // Other operands are checked where they are defined.
+        for constant in instruction.operands().filter(|operand| operand.is_constant()) {
+            self.value_type(constant.ty())?;
+            self.constant(constant, false)?;
+        }
+        let first = || instruction.operands().next().unwrap_or(*instruction);
+        let size = instruction.memory_type().map_or(Ok(0), |ty| self.size(ty))?;
+        match instruction.opcode() {
+            LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
+                limits::PRODUCT.check(ty.scalar().integer_width().into())
+            }
+            LLVMAlloca => {
+                limits::ALIGNMENT.check(instruction.alignment())?;
+                limits::SLOT.check(size.saturating_mul(first().as_integer().unwrap_or(1)))
+            }
+            opcode @ (LLVMLoad | LLVMStore) => {
+                let ty = if opcode == LLVMLoad { ty } else { first().ty() };
+                require(ty.kind() != Kind::LLVMX86_AMXTypeKind, || "`x86_amx` cannot be in memory".into())?;
+                let is_too_wide =
+                    ty.kind() == Kind::LLVMScalableVectorTypeKind || ty.is_vector() && ty.bits() > 128;
+                require(!(is_too_wide && instruction.is_atomic()), || {
+                    format!("`{}` is too wide to be atomic", ty.print())
+                })
+            }
+            LLVMVAArg => require(!ty.is_aggregate() && ty.kind() != Kind::LLVMX86_AMXTypeKind, || {
+                "`va_arg` cannot take a struct, an array or a tile".into()
+            }),
+            LLVMBr | LLVMSwitch => self.loop_hints.of(instruction).map_or(Ok(()), metadata::check_loop),
+            LLVMLandingPad | LLVMResume | LLVMCatchSwitch | LLVMCatchPad | LLVMCleanupPad => {
+                exceptions::check_pad(self.platform.os, function, instruction)
+            }
+            _ => instruction.as_call().map_or(Ok(()), |call| self.call(function, call)),
+        }
+    }
+
+    fn call(&mut self, caller: Function<'m>, call: Call<'m>) -> Verdict {
+        let (arch, callee, convention) = (self.platform.arch, call.callee(), call.calling_convention());
+        conventions::check(arch, convention, call.arguments().map(|argument| argument.ty()))?;
+        if let Some(intrinsic) = callee.as_function().filter(|callee| callee.name().starts_with(b"llvm.")) {
+            return self
+                .intrinsic(caller, call, intrinsic)
+                .map_err(|reason| format!("`{}`: {reason}", text(callee.name())));
+        }
+        require(convention != conventions::ANY_REGISTER, || {
+            "the calling convention `anyregcc` is only for patchpoints".into()
+        })?;
+        let is_tile = |kind| kind == Kind::LLVMX86_AMXTypeKind;
+        require(!call.arguments().any(|argument| is_tile(argument.ty().kind())), || {
+            "only an intrinsic can take `x86_amx`".into()
+        })?;
+        // x86-64 has an instruction that copies any length.
+        if let Some(ty) = call.largest_by_value().filter(|_| arch == Arch::AArch64) {
+            limits::INLINE_COPY.check(self.size(ty)?)?;
+        }
+        self.assembly.spend(callee.assembly())
+    }
+}
+
+fn check_attributes(function: Function<'_>) -> Verdict {
+    let number = |key| function.attribute(key).and_then(|value| text(value).parse::<u64>().ok());
+    for key in ["patchable-function-entry", "patchable-function-prefix"] {
+        limits::PADDING.check(number(key).unwrap_or(0))?;
+    }
+    require(number("stack-probe-size").is_none_or(|size| (16..=u32::MAX.into()).contains(&size)), || {
+        "\"stack-probe-size\" must be at least 16, and below 4 GiB".into()
+    })?;
+    if let Some(registers) = function.attribute("zero-call-used-regs").map(text) {
+        let subset = registers.strip_prefix("used").or_else(|| registers.strip_prefix("all"));
+        require(registers == "skip" || matches!(subset, Some("" | "-gpr" | "-arg" | "-gpr-arg")), || {
+            format!("\"zero-call-used-regs\" cannot be `{registers}`")
+        })?;
+    }
+    require(!function.has_flag(Place::Function, Flag::named(c"safestack")), || {
+        "`safestack` needs a runtime and native thread-locals, which JIT'd code does not have".into()
+    })
+}
+
+fn check_collector(os: Os, function: Function<'_>) -> Verdict {
+    match function.collector() {
+        b"erlang" if os != Os::Linux => Err("the garbage collector `erlang` needs ELF".into()),
+        _ => Ok(()),
+    }
+}

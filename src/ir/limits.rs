@@ -1,0 +1,53 @@
+//! How large an input may be. Past these, LLVM overflows its stack, runs out of memory, or takes
+//! minutes. `docs/input.md` lists them.
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub most: u64,
+    what: &'static str,
+    unit: &'static str,
+}
+
+impl Limit {
+    pub fn check(self, found: u64) -> Result<(), String> {
+        let Self { most, what, unit } = self;
+        if found <= most { Ok(()) } else { Err(format!("{what} is over the limit of {most} {unit}")) }
+    }
+}
+
+const fn limit(what: &'static str, most: u64, unit: &'static str) -> Limit {
+    Limit { most, what, unit }
+}
+
+pub(crate) const INPUT: Limit = limit("the size of the input", 1 << 30, "bytes");
+
+/// A constant of the deepest type, in a function, must still be within this.
+pub(super) const BRACKET_DEPTH: Limit = limit("the nesting of brackets", 2048, "levels");
+pub(super) const TYPE_DEPTH: Limit = limit("the nesting of a type", 1024, "levels");
+pub(super) const CONSTANT_DEPTH: Limit = limit("the nesting of a constant or an alias", 1024, "levels");
+pub(super) const METADATA_DEPTH: Limit = limit("the nesting of metadata", 100_000, "levels");
+pub(super) const TYPE_PARTS: Limit = limit("a type, written out in full,", 1 << 22, "structs and arrays");
+pub(super) const CONSTANT_PARTS: Limit = limit("a constant, written out in full,", 1 << 26, "parts");
+
+pub(super) const INTEGER: Limit = limit("the width of an integer", 1 << 16, "bits");
+pub(super) const PRODUCT: Limit =
+    limit("the width of an integer that is multiplied or divided", 1 << 13, "bits");
+pub(super) const LANES: Limit = limit("the length of a vector", 1 << 14, "elements");
+pub(super) const VECTOR: Limit = limit("the size of a vector", 1 << 17, "bytes");
+pub(super) const MEMBERS: Limit = limit("a struct or array that is used as one value", 1 << 14, "members");
+
+/// Code reaches data with 32-bit offsets, and the object writer builds constants in memory.
+pub(super) const GLOBAL: Limit = limit("its size", 1536 << 20, "bytes");
+pub(super) const GLOBALS: Limit = limit("the size of all globals together", GLOBAL.most, "bytes");
+pub(super) const ALIGNMENT: Limit = limit("an alignment", 1 << 26, "bytes");
+pub(super) const COFF_ALIGNMENT: Limit = limit("an alignment in COFF", 8192, "bytes");
+pub(super) const SLOT: Limit = limit("the size of an `alloca`", i32::MAX as u64, "bytes");
+
+/// LLVM writes these out as straight-line code.
+pub(super) const INLINE_COPY: Limit = limit("a copy or fill that must be inline", 1 << 18, "bytes");
+pub(super) const PADDING: Limit = limit("the room left for patching", 1 << 16, "bytes");
+pub(super) const FRAMES: Limit = limit("the depth of a frame", 1024, "callers");
+
+pub(super) const ASSEMBLED: Limit = limit("what directives in assembly repeat or fill", 1 << 28, "bytes");
+pub(super) const REPEATED: Limit = limit("the text that `.rept` in assembly expands to", 1 << 24, "bytes");
+pub(super) const FILE_NUMBER: Limit = limit("the numbering of `.file` in assembly", 1 << 20, "files");
