@@ -1,0 +1,95 @@
+//! What is compiled.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+pub struct Workload {
+    pub name: String,
+    pub ir: String,
+    /// The function to look up.
+    pub entry: String,
+}
+
+pub const TINY: &str = "define i64 @f(i64 %a, i64 %b) { %c = add i64 %a, %b  ret i64 %c }";
+
+pub fn tiny() -> Workload {
+    Workload { name: "tiny".into(), ir: TINY.into(), entry: "f".into() }
+}
+
+/// A thousand small loops, named `f0` to `f999`.
+pub fn big() -> String {
+    let function = |n| {
+        format!(
+            "define i64 @f{n}(i64 %seed, i64 %count) {{
+             entry: br label %loop
+             loop:
+               %i = phi i64 [0, %entry], [%next, %join]
+               %state = phi i64 [%seed, %entry], [%new, %join]
+               %scaled = mul i64 %state, {}
+               %mixed = xor i64 %scaled, %i
+               %bit = and i64 %mixed, 4
+               %clear = icmp eq i64 %bit, 0
+               br i1 %clear, label %down, label %up
+             down: %shifted = lshr i64 %mixed, 3  %low = add i64 %shifted, %count  br label %join
+             up: %doubled = shl i64 %mixed, 1  %high = sub i64 %doubled, {n}  br label %join
+             join:
+               %new = phi i64 [%low, %down], [%high, %up]
+               %next = add i64 %i, 1
+               %more = icmp slt i64 %next, %count
+               br i1 %more, label %loop, label %exit
+             exit: ret i64 %new
+             }}\n",
+            2 * n + 3
+        )
+    };
+    (0..1000).map(function).collect()
+}
+
+/// The clang of the LLVM that orcjit uses.
+pub fn clang() -> Command {
+    let bin = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../llvm-config"))
+        .arg("--bindir")
+        .output()
+        .unwrap();
+    Command::new(Path::new(String::from_utf8(bin.stdout).unwrap().trim()).join("clang"))
+}
+
+fn files(folder: &str) -> Vec<std::path::PathBuf> {
+    let listed = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter().flatten();
+    let mut paths: Vec<_> = listed.map(|file| file.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap().to_string_lossy().into_owned()
+}
+
+/// Functions that take up to six buffers: tinygrad's kernels from `../shared`, if that is there,
+/// and `programs/` as a frontend would emit them, with allocas and no optimisation.
+pub fn kernels() -> Vec<Workload> {
+    let tinygrad = files("../../shared/corpus/kernels").into_iter().map(|path| {
+        let ir = fs::read_to_string(&path).unwrap();
+        let entry =
+            ir.split_once("define void @").unwrap().1.split('(').next().unwrap().trim_matches('"').to_owned();
+        Workload { name: stem(&path), ir, entry }
+    });
+    let own = files("programs").into_iter().map(|path| {
+        let flags = [
+            "-O2",
+            "-march=native",
+            "-fPIC",
+            "-S",
+            "-emit-llvm",
+            "-Xclang",
+            "-disable-llvm-passes",
+            "-o",
+            "-",
+        ];
+        let output = clang().args(flags).arg(&path).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Workload { name: stem(&path), ir: String::from_utf8(output.stdout).unwrap(), entry: "run".into() }
+    });
+    tinygrad.chain(own).collect()
+}
