@@ -30,9 +30,13 @@ extern "C" TargetMachine *orcjit_shim_machine_new(Bytes TripleName, Bytes Cpu, B
   Options.EmulatedTLS = true;
   Options.UseInitArray = true;
   Options.MCOptions.EmitDwarfUnwind = EmitDwarfUnwindType::Always;
-  return T->createTargetMachine(tripleArgument(TT), Cpu.str(), Features.str(), Options, Reloc::PIC_,
-                                LargeModel ? CodeModel::Large : CodeModel::Small,
-                                static_cast<CodeGenOptLevel>(Level));
+  auto *Machine = T->createTargetMachine(
+      tripleArgument(TT), Cpu.str(), Features.str(), Options, Reloc::PIC_,
+      LargeModel ? CodeModel::Large : CodeModel::Small, static_cast<CodeGenOptLevel>(Level));
+  // AArch64's default at -O0. It never finishes on some vectors, such as <3 x i8>.
+  if (Machine)
+    Machine->setGlobalISel(false);
+  return Machine;
 }
 
 extern "C" void *orcjit_shim_emitter_new(TargetMachine *Machine, bool Assembly) {

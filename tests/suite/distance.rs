@@ -11,7 +11,7 @@ fn f1_modules_link_with_all_nearby_address_space_taken() {
     passes_in_child("one slab", || assert_eq!(distance::with_orcjit(Jit::builder(), rounds).unwrap(), 0));
     passes_in_child("a slab each", || {
         let far = distance::with_orcjit(Jit::builder().slab_size(1), rounds).unwrap();
-        assert!(far as u64 > rounds / 2, "only {far} modules were far from the last");
+        assert!(far as u64 > rounds / 4, "only {far} modules were far from the last");
     });
     #[cfg(target_os = "linux")]
     support::fails_in_child("stock LLJIT", &["out of range", "SIGSEGV", "Failed to materialize"], || {

@@ -51,7 +51,9 @@ fn is_standard(path: &Path) -> bool {
 fn standard_input(files: &[PathBuf]) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
     if files.iter().any(|file| is_standard(file)) {
+        // One byte past the limit on inputs, so that an endless pipe is refused.
         io::stdin()
+            .take((1 << 30) + 1)
             .read_to_end(&mut bytes)
             .map_err(|error| format!("cannot read standard input: {error}"))?;
     }
