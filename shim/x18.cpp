@@ -1,4 +1,5 @@
 // Tells whether an AArch64 instruction writes x18. LLVM's C API gives only its text.
+#include <cstddef>
 #include <cstdint>
 
 #ifdef ORCJIT_HAS_AARCH64
@@ -31,13 +32,14 @@ const TargetMachine &machine() {
 }
 
 /// Some versions of LLVM give a reference, and some a pointer.
-template <typename T> const T &object(const T *Pointer) { return *Pointer; }
-template <typename T> const T &object(const T &Reference) { return Reference; }
+template <typename T> const T &held(const T *Pointer) { return *Pointer; }
+template <typename T> const T &held(const T &Reference) { return Reference; }
 } // namespace
 
-extern "C" bool orcjit_shim_writes_x18(uint32_t Word) {
+/// Sets the flag of each word that does.
+extern "C" void orcjit_shim_write_x18(const uint32_t *Words, size_t Count, bool *Writes) {
   const TargetMachine &M = machine();
-  const MCRegisterInfo &Registers = object(M.getMCRegisterInfo());
+  const MCRegisterInfo &Registers = held(M.getMCRegisterInfo());
   static const unsigned X18 = [&] {
     unsigned Number = 1;
     while (StringRef(Registers.getName(Number)) != "X18")
@@ -47,21 +49,22 @@ extern "C" bool orcjit_shim_writes_x18(uint32_t Word) {
   MCContext Context(M.getTargetTriple(), M.getMCAsmInfo(), M.getMCRegisterInfo(),
                     M.getMCSubtargetInfo());
   std::unique_ptr<MCDisassembler> Decoder(
-      M.getTarget().createMCDisassembler(object(M.getMCSubtargetInfo()), Context));
+      M.getTarget().createMCDisassembler(held(M.getMCSubtargetInfo()), Context));
 
-  MCInst I;
-  uint64_t Size;
-  uint8_t Bytes[4];
-  support::endian::write32le(Bytes, Word);
-  if (Decoder->getInstruction(I, Size, Bytes, 0, nulls()) == MCDisassembler::Fail)
-    return false;
-  // Results come first. They include a base that is written back, and tuples of registers.
-  unsigned Results = object(M.getMCInstrInfo()).get(I.getOpcode()).getNumDefs();
-  return std::any_of(
-      I.begin(), I.begin() + std::min(Results, I.getNumOperands()), [&](const MCOperand &Result) {
-        return Result.isReg() && Result.getReg() && Registers.regsOverlap(Result.getReg(), X18);
-      });
+  for (size_t Index = 0; Index < Count; ++Index) {
+    MCInst I;
+    uint64_t Size;
+    uint8_t Bytes[4];
+    support::endian::write32le(Bytes, Words[Index]);
+    if (Decoder->getInstruction(I, Size, Bytes, 0, nulls()) == MCDisassembler::Fail)
+      continue;
+    // Results come first. They include a base that is written back, and tuples of registers.
+    unsigned Results = held(M.getMCInstrInfo()).get(I.getOpcode()).getNumDefs();
+    for (unsigned N = 0; N < std::min(Results, I.getNumOperands()); ++N)
+      if (const MCOperand &Result = I.getOperand(N); Result.isReg() && Result.getReg())
+        Writes[Index] |= Registers.regsOverlap(Result.getReg(), X18);
+  }
 }
 #else
-extern "C" bool orcjit_shim_writes_x18(uint32_t) { return false; }
+extern "C" void orcjit_shim_write_x18(const uint32_t *, size_t, bool *) {}
 #endif

@@ -4,7 +4,7 @@ use crate::target::Target;
 use crate::target::platform::Arch;
 
 unsafe extern "C" {
-    fn orcjit_shim_writes_x18(instruction: u32) -> bool;
+    fn orcjit_shim_write_x18(instructions: *const u32, count: usize, writes: *mut bool);
 }
 
 /// Exists only once LLVM's AArch64 target is initialised.
@@ -16,9 +16,11 @@ impl Disassembler {
         (target.platform.arch == Arch::AArch64).then_some(Self(()))
     }
 
-    /// Whether an instruction writes x18 or w18.
-    pub fn writes_x18(self, instruction: u32) -> bool {
-        // SAFETY: the AArch64 target is initialised, since a `Target` was made for it.
-        unsafe { orcjit_shim_writes_x18(instruction) }
+    /// Whether each instruction writes x18 or w18.
+    pub fn write_x18(self, instructions: &[u32]) -> Vec<bool> {
+        let mut writes = vec![false; instructions.len()];
+        // SAFETY: the slices are of one length, and making a `Target` initialised LLVM's.
+        unsafe { orcjit_shim_write_x18(instructions.as_ptr(), instructions.len(), writes.as_mut_ptr()) };
+        writes
     }
 }

@@ -71,10 +71,12 @@ pub(super) struct Builtins(Lock<Loaded>);
 
 impl Builtins {
     pub fn has(name: &[u8]) -> bool {
+        let name = unadapted(name);
         runtime::function(name).is_some() || Index::embedded().member(name).is_some()
     }
 
     pub fn find(&self, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
+        let name = unadapted(name);
         match runtime::function(name) {
             Some(address) => Ok(Some(address)),
             None => self.find_in(Index::embedded(), linker, name),
@@ -99,6 +101,11 @@ impl Builtins {
         }
         Ok(loaded.addresses.get(name).copied())
     }
+}
+
+/// On Windows, an adapter has a helper's own name, and calls the helper by a longer one.
+fn unadapted(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"__orcjit_unadapted").unwrap_or(name)
 }
 
 /// The user did not compile the builtins, so the advice for their objects would not help.

@@ -38,15 +38,16 @@ impl X18Check {
         let mut data = None;
         for section in file.sections().filter(is_code) {
             let code = section.data().unwrap_or_default();
-            for (index, word) in code.as_chunks::<4>().0.iter().enumerate() {
-                let (bits, address) =
-                    (u32::from_le_bytes(*word), section.address().wrapping_add(4 * index as u64));
-                if !may_name_x18(bits) || self.os == Os::Linux && SHADOW_CALL_STACK.contains(&bits) {
-                    continue;
-                }
-                if decoder.writes_x18(bits)
-                    && !data.get_or_insert_with(|| DataInCode::of(&file, object)).covers(&section, address)
-                {
+            let words = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+            let is_allowed = |bits: &u32| self.os == Os::Linux && SHADOW_CALL_STACK.contains(bits);
+            let (suspects, offsets): (Vec<u32>, Vec<u64>) = words
+                .zip((0..).step_by(4))
+                .filter(|(bits, _)| may_name_x18(*bits) && !is_allowed(bits))
+                .unzip();
+            for (offset, _) in offsets.iter().zip(decoder.write_x18(&suspects)).filter(|(_, writes)| *writes)
+            {
+                let address = section.address().wrapping_add(*offset);
+                if !data.get_or_insert_with(|| DataInCode::of(&file, object)).covers(&section, address) {
                     let place = self.place(&file, &section, address);
                     return Err(Error::link(
                         name,
