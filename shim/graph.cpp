@@ -18,7 +18,9 @@ bool isUnwindTable(const Section &S) {
 }
 
 bool isCommon(const Symbol &S) {
-  return S.isDefined() && S.getBlock().getSection().getName().ends_with("common");
+  // Mach-O's `__DATA,__common` holds ordinary definitions.
+  StringRef Section = S.isDefined() ? S.getBlock().getSection().getName() : "";
+  return Section.ends_with("common") && !Section.contains(',');
 }
 
 Error define(Graph &Into, StringRef Name, Definition New) {

@@ -14,6 +14,9 @@ void moveAbove(uint64_t &Next, LinkGraph &G) {
   for (Section &S : G.sections()) {
     // Mach-O's sections refer to each other by their distance. Elsewhere each starts at 0.
     bool KeepDistance = G.getTargetTriple().isOSBinFormatMachO();
+    // Its common symbols have no address, which JITLink writes as 0.
+    if (KeepDistance && S.getName() == "__common")
+      continue;
     for (Block *B : S.blocks()) {
       uint64_t Address =
           KeepDistance ? Base + B->getAddress().getValue() : alignToBlock(Next + 1, *B);

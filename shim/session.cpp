@@ -1,5 +1,6 @@
 // An LLJIT that links with JITLink into our slabs. Its C API can select neither.
 #include "session.h"
+#include "macho.h"
 
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
@@ -29,8 +30,9 @@ Error report(LinkGraph &G) {
 
 class Reporter : public ObjectLinkingLayer::Plugin {
 public:
-  void modifyPassConfig(MaterializationResponsibility &, LinkGraph &,
+  void modifyPassConfig(MaterializationResponsibility &, LinkGraph &G,
                         PassConfiguration &Passes) override {
+    addMachOPasses(G, Passes);
     Passes.PostFixupPasses.push_back(report);
   }
   Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }

@@ -2,6 +2,8 @@
 
 mod builtins;
 mod image;
+#[cfg(all(test, target_os = "linux"))]
+mod mach_o_tests;
 mod names;
 pub(crate) mod object;
 mod registry;

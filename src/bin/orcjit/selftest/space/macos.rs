@@ -53,8 +53,10 @@ pub fn holes(window: &Range<usize>) -> Vec<Range<usize>> {
 }
 
 pub fn reserve(address: Option<usize>, size: usize) -> Option<Range<usize>> {
+    const FIXED: i32 = 0;
+    const ANYWHERE: i32 = 1;
     let mut start = address.unwrap_or(0);
-    let flags = if address.is_some() { libc::VM_FLAGS_FIXED } else { libc::VM_FLAGS_ANYWHERE };
+    let flags = if address.is_some() { FIXED } else { ANYWHERE };
     // SAFETY: unlike `MAP_FIXED`, these flags replace no mapping, so the pages are new and ours.
     unsafe {
         if mach_vm_allocate(mach_task_self_, &mut start, size, flags) != 0 {
