@@ -206,9 +206,14 @@ mod linux {
     #[test]
     fn f1_200_modules_are_right_with_address_space_taken_between_them() {
         fn scenario(add: Add<'_>) {
-            let mut _taken;
+            let (mut taken, mut centre) = (None, 0);
             for round in 1..=200 {
-                _taken = Taken::around(compile_and_call(add, round, 1), 5 * GIB);
+                // Every free page within 4 GiB of the last module stays taken.
+                let address = compile_and_call(add, round, 1);
+                if address.abs_diff(centre) > GIB / 2 {
+                    drop(taken.take());
+                    (taken, centre) = (Some(Taken::around(address, 5 * GIB)), address);
+                }
             }
         }
         passes_in_child("orcjit", || {
@@ -303,7 +308,7 @@ mod linux {
                 );
             }
         }
-        Jit::new().unwrap().add_ir("f", ir).unwrap();
+        assert!(Jit::new().unwrap().add_ir("f", ir).is_ok());
     }
 
     #[test]

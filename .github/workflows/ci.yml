@@ -50,3 +50,29 @@ jobs:
         run: |
           codesign --force --sign - --options runtime --entitlements .github/entitlements.plist target/debug/orcjit
           target/debug/orcjit selftest
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    env:
+      LLVM: clang+llvm-22.1.8-x86_64-pc-windows-msvc
+      LLVM_SYS_221_PREFIX: C:\llvm
+      RUSTFLAGS: -Ctarget-feature=+crt-static
+      CC_x86_64_pc_windows_msvc: C:/llvm/bin/clang-cl.exe
+      ORCJIT_WINDOWS_PROGRAMS: target/programs
+    steps:
+      - uses: actions/checkout@v5
+      - name: Install LLVM
+        run: |
+          mkdir /c/llvm
+          curl -fsSL "https://github.com/llvm/llvm-project/releases/download/llvmorg-22.1.8/$LLVM.tar.xz" |
+            tar -xJ --strip-components=1 -C /c/llvm
+      - run: scripts/windows-programs target/programs
+      # Under bash, Git's own link.exe would hide MSVC's.
+      - run: cargo test --locked
+        shell: pwsh
+      - run: cargo run --locked -- selftest
+        shell: pwsh
