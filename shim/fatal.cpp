@@ -51,3 +51,8 @@ extern "C" void orcjit_shim_describe_activity(Sink Out) {
     Out.put(Line);
   }
 }
+
+/// For a failed allocation of ours while LLVM is on the stack.
+extern "C" [[noreturn]] void orcjit_shim_out_of_memory() {
+  report_bad_alloc_error("Allocation failed");
+}

@@ -41,13 +41,10 @@ extern "C" const Value *orcjit_shim_strip_casts(const Value *V) { return V->stri
 
 extern "C" bool orcjit_shim_is_atomic(const Instruction *I) { return I->isAtomic(); }
 
-extern "C" Type *orcjit_shim_largest_by_value(const CallBase *Call) {
-  auto Size = [&](Type *T) { return Call->getDataLayout().getTypeAllocSize(T).getKnownMinValue(); };
-  Type *Largest = nullptr;
-  for (unsigned Index = 0; Index < Call->arg_size(); ++Index)
-    if (Type *T = Call->getParamByValType(Index); T && (!Largest || Size(T) > Size(Largest)))
-      Largest = T;
-  return Largest;
+/// `Owner` is a function or a call. Null unless the parameter is `byval`.
+extern "C" Type *orcjit_shim_by_value(const Value *Owner, uint32_t Index) {
+  auto *F = dyn_cast<Function>(Owner);
+  return F ? F->getParamByValType(Index) : cast<CallBase>(Owner)->getParamByValType(Index);
 }
 
 extern "C" bool orcjit_shim_is_thread_local(const GlobalValue *G) { return G->isThreadLocal(); }
@@ -60,4 +57,8 @@ extern "C" bool orcjit_shim_is_scalable(const Type *T) { return T->isScalableTy(
 
 extern "C" uint64_t orcjit_shim_primitive_bits(const Type *T) {
   return T->getPrimitiveSizeInBits().getKnownMinValue();
+}
+
+extern "C" bool orcjit_shim_is_local_equivalent(const Value *V) {
+  return isa<DSOLocalEquivalent>(V);
 }

@@ -73,7 +73,11 @@ struct Survey {
 
   void add(const Type *Root) {
     if (Root->getNumContainedTypes())
-      Types.add(Root, [](const Type *T, auto &Children) { append_range(Children, T->subtypes()); });
+      Types.add(Root, [](const Type *T, auto &Children) {
+        for (const Type *Part : T->subtypes())
+          if (Part->getNumContainedTypes())
+            Children.push_back(Part);
+      });
   }
 
   void add(AttributeList List) {

@@ -43,7 +43,7 @@ impl<'m> Metadata<'m> {
         raw.into_iter().map(|raw| Value::new(raw).map_or(Self::Null, Self::of)).collect()
     }
 
-    /// Empty unless this is a node.
+    /// Empty unless this is a node. LLVM gives a node of one constant as that constant.
     pub fn operands(self) -> Vec<Self> {
         let Self::Node(Node(node)) = self else { return Vec::new() };
         // SAFETY: the node is live, and the buffer has room for the count that it gives.

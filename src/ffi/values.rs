@@ -28,8 +28,9 @@ unsafe extern "C" {
     fn orcjit_shim_alignment(value: LLVMValueRef) -> u64;
     fn orcjit_shim_integer(value: LLVMValueRef, out: &mut u64) -> bool;
     fn orcjit_shim_strip_casts(value: LLVMValueRef) -> LLVMValueRef;
+    fn orcjit_shim_is_local_equivalent(value: LLVMValueRef) -> bool;
     fn orcjit_shim_is_atomic(instruction: LLVMValueRef) -> bool;
-    fn orcjit_shim_largest_by_value(call: LLVMValueRef) -> LLVMTypeRef;
+    fn orcjit_shim_by_value(owner: LLVMValueRef, index: u32) -> LLVMTypeRef;
 }
 
 /// Defines methods whose bodies call the C API on `$raw`, the handle's pointer. Each call must
@@ -159,6 +160,13 @@ impl<'m> Value<'m> {
     methods! { value:
         fn is_constant() -> bool { !LLVMIsAConstant(value).is_null() }
         fn is_expression() -> bool { !LLVMIsAConstantExpr(value).is_null() }
+        fn is_subtraction() -> bool { !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == Opcode::LLVMSub }
+        fn is_local_equivalent() -> bool { orcjit_shim_is_local_equivalent(value) }
+        /// Empty unless this is inline assembly.
+        fn constraints() -> &'m [u8] {
+            let mut size = 0;
+            if LLVMIsAInlineAsm(value).is_null() { &[] } else { borrowed(LLVMGetInlineAsmConstraintString(value, &mut size), size) }
+        }
         fn is_null() -> bool { LLVMIsNull(value) != 0 }
         /// If this is a constant integer. One that does not fit gives `u64::MAX`.
         fn as_integer() -> Option<u64> {
@@ -280,6 +288,10 @@ impl<'m> Function<'m> {
         fn collector() -> &'m [u8] { c_string(LLVMGetGC(function)) }
         /// Whether this is an intrinsic that LLVM knows.
         fn is_intrinsic() -> bool { LLVMGetIntrinsicID(function) != 0 }
+        /// What is copied to the stack for a `byval` parameter.
+        fn by_value(index: u32) -> Option<Type<'m>> {
+            NonNull::new(orcjit_shim_by_value(function, index)).map(|ty| Type(ty, PhantomData))
+        }
         fn has_collector() -> bool { !LLVMGetGC(function).is_null() }
         fn is_address_taken() -> bool { orcjit_shim_is_address_taken(function) }
         fn force_unwind_table() { orcjit_shim_force_unwind_table(function) }
@@ -310,10 +322,20 @@ impl<'m> Function<'m> {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Block<'m>(NonNull<super::llvm::LLVMBasicBlock>, PhantomData<&'m ()>);
 
 impl<'m> Block<'m> {
+    /// The block that always runs next, unless a call unwinds.
+    pub fn sole_successor(self) -> Option<Self> {
+        // SAFETY: the block is live and verified, so it ends in a terminator.
+        unsafe {
+            let end = LLVMGetBasicBlockTerminator(self.0.as_ptr());
+            let is_sole = LLVMGetNumSuccessors(end) == 1 || !LLVMIsAInvokeInst(end).is_null();
+            Some(Self(NonNull::new(is_sole.then(|| LLVMGetSuccessor(end, 0))?)?, PhantomData))
+        }
+    }
+
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
         let wrap = |raw| Value::new(raw).map(Instruction);
         // SAFETY: the block is live, and so is each of its instructions.
@@ -367,8 +389,10 @@ impl<'m> Call<'m> {
 
     methods! { call:
         fn calling_convention() -> u32 { LLVMGetInstructionCallConv(call) }
-        /// The largest argument that is copied to the stack with `byval`.
-        fn largest_by_value() -> Option<Type<'m>> { NonNull::new(orcjit_shim_largest_by_value(call)).map(|ty| Type::new(ty.as_ptr())) }
+        /// What is copied to the stack for a `byval` parameter.
+        fn by_value(index: u32) -> Option<Type<'m>> {
+            NonNull::new(orcjit_shim_by_value(call, index)).map(|ty| Type(ty, PhantomData))
+        }
         fn callee() -> Value<'m> { Value::new(LLVMGetCalledValue(call)).expect("every call has a callee") }
     }
 }

@@ -6,11 +6,12 @@
 //! the CPU first, and cannot be looked up.
 
 use std::collections::{BTreeSet, HashMap};
+use std::iter;
 use std::sync::Arc;
 
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
-use crate::ffi::values::{Flag, Function, Kind, Place, Type};
+use crate::ffi::values::{Flag, Function, Kind, Place, Type, Value};
 use crate::target::Target;
 use crate::target::function::{Attributes, Options};
 
@@ -69,6 +70,38 @@ fn widest_vector(module: &Module<'_>, ty: Type<'_>) -> u64 {
     }
 }
 
+fn defined_by(callee: Value<'_>) -> Option<Function<'_>> {
+    iter::successors(Some(callee), |value| value.aliasee()).last()?.as_function()
+}
+
+/// Whether assembly has only what probes the CPU, waits or fences, which every CPU can run.
+fn is_baseline_assembly(assembly: &[u8]) -> bool {
+    const MNEMONICS: &str =
+        "cpuid dmb dsb isb lfence mfence mov movl movq nop pause rdtsc sfence xchg xchgl xchgq xgetbv yield";
+    let is_wide = assembly.windows(3).any(|name| matches!(name, b"xmm" | b"ymm" | b"zmm"));
+    let mut mnemonics = assembly
+        .split(|&byte| matches!(byte, b'\n' | b';'))
+        .filter_map(|statement| statement.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()));
+    !is_wide && mnemonics.all(|word| MNEMONICS.split(' ').any(|known| known.as_bytes() == word))
+}
+
+/// Nothing can check the CPU before these run.
+fn check_startup<'m>(module: &'m Module<'_>, unrunnable: &Unrunnable<'m>) -> Result<(), Failure> {
+    let lists =
+        module.variables().filter(|list| matches!(list.name(), b"llvm.global_ctors" | b"llvm.global_dtors"));
+    let entries = lists.flat_map(|list| list.operands()).flat_map(Value::operands);
+    let resolvers = module.ifuncs().flat_map(|ifunc| ifunc.operands());
+    let mut functions = entries.flat_map(Value::operands).chain(resolvers).filter_map(defined_by);
+    let Some((function, needs)) = functions.find_map(|function| unrunnable.get_key_value(&function)) else {
+        return Ok(());
+    };
+    let needs = needs.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+    Err(Failure {
+        reason: format!("it runs when the module starts or ends, and needs what this CPU lacks: {needs}"),
+        function: Some(String::from_utf8_lossy(function.name()).into_owned()),
+    })
+}
+
 fn survey<'m>(
     module: &Module<'_>,
     target: &Target,
@@ -79,11 +112,17 @@ fn survey<'m>(
     let widest = widest_vector(module, function.value_type());
     let crosses = widest > NARROW && !is_private(function);
     let mut survey = Survey { function, options, widest, crosses, specific: false, callees: Vec::new() };
-    for (index, block) in function.blocks().enumerate() {
+    // The next of the blocks that every call of the function runs.
+    let mut certain = function.blocks().next();
+    for block in function.blocks() {
+        let always = certain == Some(block);
+        if always {
+            certain = block.sole_successor();
+        }
         for call in block.instructions().filter_map(|instruction| instruction.as_call()) {
             let callee = call.callee();
             if callee.is_inline_assembly() {
-                survey.specific |= !callee.assembly().is_empty();
+                survey.specific |= !is_baseline_assembly(callee.assembly());
             } else if callee.name().starts_with(b"llvm.") {
                 let is_specific =
                     callee.name().starts_with(b"llvm.x86.") || callee.name().starts_with(b"llvm.aarch64.");
@@ -95,7 +134,7 @@ fn survey<'m>(
                 survey.widest = survey.widest.max(widest);
                 survey.crosses |=
                     widest > NARROW && !callee.as_function().is_some_and(|callee| callee.is_local());
-                survey.callees.extend(callee.as_function().map(|callee| (callee, index == 0)));
+                survey.callees.extend(defined_by(callee).map(|callee| (callee, always)));
             }
         }
     }
@@ -206,6 +245,9 @@ pub(crate) fn assign<'m>(
         if !needs.is_empty() {
             unrunnable.insert(*function, needs);
         }
+    }
+    if !unrunnable.is_empty() {
+        check_startup(module, &unrunnable)?;
     }
     Ok(unrunnable)
 }

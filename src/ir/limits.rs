@@ -31,7 +31,7 @@ pub(super) const CONSTANT_PARTS: Limit = limit("a constant, written out in full,
 
 pub(super) const INTEGER: Limit = limit("the width of an integer", 1 << 16, "bits");
 pub(super) const PRODUCT: Limit =
-    limit("the width of an integer that is multiplied or divided", 1 << 13, "bits");
+    limit("the width of an integer that is multiplied, divided or converted", 1 << 13, "bits");
 pub(super) const LANES: Limit = limit("the length of a vector", 1 << 14, "elements");
 pub(super) const VECTOR: Limit = limit("the size of a vector", 1 << 17, "bytes");
 pub(super) const MEMBERS: Limit = limit("a struct or array that is used as one value", 1 << 14, "members");
@@ -41,7 +41,7 @@ pub(super) const GLOBAL: Limit = limit("its size", 1536 << 20, "bytes");
 pub(super) const GLOBALS: Limit = limit("the size of all globals together", GLOBAL.most, "bytes");
 pub(super) const ALIGNMENT: Limit = limit("an alignment", 1 << 26, "bytes");
 pub(super) const COFF_ALIGNMENT: Limit = limit("an alignment in COFF", 8192, "bytes");
-pub(super) const SLOT: Limit = limit("the size of an `alloca`", i32::MAX as u64, "bytes");
+pub(super) const SLOT: Limit = limit("the size of an `alloca` or an argument", i32::MAX as u64, "bytes");
 
 /// LLVM writes these out as straight-line code.
 pub(super) const INLINE_COPY: Limit = limit("a copy or fill that must be inline", 1 << 18, "bytes");

@@ -75,7 +75,7 @@ pub(crate) fn read<'c>(
 }
 
 fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Result<Parsed<'c>> {
-    text::check_nesting(text).map_err(|reason| past_limit(name, reason))?;
+    text::check(text).map_err(|reason| past_limit(name, reason))?;
     let parsed = read_text(context, text, layout).or_else(|error| {
         let Some(upgraded) = upgrade(text) else { return Err(error) };
         // Lines keep their numbers, but the message should quote the user's own text if it can.

@@ -8,7 +8,7 @@ use super::limits;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Content<'a> {
-    /// Without a byte-order mark, and not UTF-16.
+    /// Without a byte-order mark, UTF-16 or CRLF.
     Text(Cow<'a, [u8]>),
     /// Without Apple's wrapper.
     Bitcode(&'a [u8]),
@@ -55,8 +55,18 @@ pub(crate) fn sniff(bytes: &[u8]) -> Result<Content<'_>, String> {
         start if start.iter().take(4).any(|&byte| byte == 0) => {
             Err("is not IR: it is binary data, or UTF-16 without a byte-order mark".into())
         }
-        _ => Ok(Content::Text(text)),
+        _ => Ok(Content::Text(without_crlf(text))),
     }
+}
+
+/// A string may span lines, so their ends matter. LLVM itself writes a return as `\0D`.
+fn without_crlf(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    let mut lines = text.split_inclusive(|&byte| byte == b'\n').peekable();
+    if !lines.peek().is_some_and(|line| line.ends_with(b"\r\n")) {
+        return text;
+    }
+    let parts = lines.flat_map(|line| line.strip_suffix(b"\r\n").map_or([line, b""], |line| [line, b"\n"]));
+    parts.flatten().copied().collect()
 }
 
 fn other_format(bytes: &[u8]) -> Option<&'static str> {

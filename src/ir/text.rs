@@ -59,10 +59,7 @@ pub(super) fn is_cut_short(text: &[u8]) -> bool {
     depth > 0 || last.iter().filter(|&&byte| byte == b'"').count() == 1
 }
 
-pub(super) fn check_nesting(text: &[u8]) -> Result<(), String> {
-    if text.len() as u64 <= limits::BRACKET_DEPTH.most {
-        return Ok(());
-    }
+pub(super) fn check(text: &[u8]) -> Result<(), String> {
     let (mut depth, mut prefixes, mut types, mut nodes) = (0_u64, 0, 0, 0);
     let mut previous: &[u8] = &[];
     for token in tokens(text).map(|token| &text[token]) {
@@ -71,6 +68,8 @@ pub(super) fn check_nesting(text: &[u8]) -> Result<(), String> {
         prefixes = if matches!(token, b"no_cfi" | b"dso_local_equivalent") { prefixes + 1 } else { 0 };
         limits::BRACKET_DEPTH.check(depth + prefixes)?;
         match (depth, previous, token) {
+            // The parser would try to make this constant.
+            (_, b"x86_amx", b"zeroinitializer") => return Err("`x86_amx` has no constants".into()),
             (0, [b'%', ..], b"=") => types += 1,
             (0, [b'!', ..], b"=") => nodes += 1,
             _ => {}

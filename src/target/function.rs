@@ -6,7 +6,7 @@ use super::Target;
 use super::cpu::{RESERVE_X18, check_cpu, is_mode};
 use super::features::{self, Switch};
 use super::platform::Arch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A function's `"target-cpu"` and `"target-features"`.
 #[derive(Debug, PartialEq)]
@@ -53,6 +53,14 @@ impl Target {
             let vector_width = vector_width(arch, &enabled);
             (Attributes { cpu: cpu.to_owned(), features: features::join(&switches), vector_width }, lacking)
         };
+        let asked = if baseline { [&choice.changes[..], &own].concat() } else { own.clone() };
+        if arch == Arch::X86_64 && asked.iter().any(|switch| switch.name == "sse2" && !switch.on) {
+            let enabled = catalog.enabled(own_cpu, &features::join(&asked));
+            // LLVM then has no register in which to return a `double`.
+            if enabled.contains("sse") && !enabled.contains("sse2") && !enabled.contains("soft-float") {
+                return Err(Error::option("feature", "-sse2", "x86-64 cannot have SSE without it"));
+            }
+        }
         let (as_asked, lacking) = attributes(own_cpu, &[], false);
         let preferred = if baseline {
             attributes(&choice.cpu, &choice.changes, true)
@@ -70,12 +78,31 @@ impl Target {
     /// Whether a target intrinsic, such as `llvm.x86.avx2.pmadd.wd`, is known to need only
     /// features that the target has.
     pub(crate) fn has_intrinsic(&self, name: &str) -> bool {
+        if let Some(needs) = super::aarch64::intrinsic_needs(name) {
+            return needs.iter().all(|feature| self.choice.enabled.contains(*feature));
+        }
+        let has_all =
+            |features: &str| features.split(' ').all(|feature| self.choice.enabled.contains(feature));
         let Some(family) = name.split('.').nth(2) else { return false };
         let feature = match family {
             "sse41" => "sse4.1",
             "sse42" => "sse4.2",
+            "rdtsc" | "rdtscp" | "xgetbv" | "flags" => return true,
+            "rdrand" => "rdrnd",
             // These families hold the instructions of later extensions too.
-            "aesni" | "pclmulqdq" | "neon" | "sve" | "avx512" => return false,
+            "aesni" if name.ends_with("256") || name.ends_with("512") => return has_all("vaes avx512f"),
+            "aesni" => "aes",
+            "pclmulqdq" if name.ends_with("256") || name.ends_with("512") => {
+                return has_all("vpclmulqdq avx512f");
+            }
+            "pclmulqdq" => "pclmul",
+            "avx512" if name.contains("vp2intersect") => "avx512vp2intersect",
+            "avx512" => {
+                return has_all(
+                    "avx512vl avx512dq avx512cd avx512vbmi avx512vbmi2 avx512ifma avx512vnni avx512bitalg",
+                );
+            }
+            "neon" | "sve" => return false,
             "avx2" if name.contains(".vpdp") => return false,
             other => other,
         };

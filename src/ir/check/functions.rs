@@ -1,7 +1,7 @@
 //! The walk over a function.
 
-use super::{Checker, Verdict, conventions, exceptions, metadata, require, text};
-use crate::ffi::values::{Call, Flag, Function, Instruction, Kind, Opcode, Place};
+use super::{Checker, Verdict, constraints, conventions, exceptions, metadata, require, text};
+use crate::ffi::values::{Call, Flag, Function, Instruction, Kind, Opcode, Place, Type};
 use crate::ir::limits;
 use crate::target::platform::{Arch, Os};
 
@@ -14,6 +14,9 @@ impl<'m> Checker<'m> {
             function.calling_convention(),
             signature[1..].iter().copied(),
         )?;
+        (0..signature.len() as u32 - 1)
+            .filter_map(|index| function.by_value(index))
+            .try_for_each(|ty| self.by_value(ty))?;
         self.placement(*function)?;
         // Its prefix and prologue data.
         for data in function.operands() {
@@ -21,7 +24,7 @@ impl<'m> Checker<'m> {
                 .check(self.size(data.ty())?)
                 .map_err(|_| "its prefix or prologue is too large")?;
         }
-        check_attributes(function)?;
+        check_attributes(self.platform.os, function)?;
         check_collector(self.platform.os, function)?;
         exceptions::check_personality(self.platform.os, function)?;
         let mut instructions = function.blocks().flat_map(|block| block.instructions());
@@ -37,12 +40,15 @@ impl<'m> Checker<'m> {
             self.value_type(constant.ty())?;
             self.constant(constant, false)?;
         }
+        self.loop_hints.of(instruction).map_or(Ok(()), metadata::check_loop)?;
         let first = || instruction.operands().next().unwrap_or(*instruction);
         let size = instruction.memory_type().map_or(Ok(0), |ty| self.size(ty))?;
         match instruction.opcode() {
             LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
                 limits::PRODUCT.check(ty.scalar().integer_width().into())
             }
+            LLVMFPToSI | LLVMFPToUI => limits::PRODUCT.check(ty.scalar().integer_width().into()),
+            LLVMSIToFP | LLVMUIToFP => limits::PRODUCT.check(first().ty().scalar().integer_width().into()),
             LLVMAlloca => {
                 limits::ALIGNMENT.check(instruction.alignment())?;
                 limits::SLOT.check(size.saturating_mul(first().as_integer().unwrap_or(1)))
@@ -59,12 +65,18 @@ impl<'m> Checker<'m> {
             LLVMVAArg => require(!ty.is_aggregate() && ty.kind() != Kind::LLVMX86_AMXTypeKind, || {
                 "`va_arg` cannot take a struct, an array or a tile".into()
             }),
-            LLVMBr | LLVMSwitch => self.loop_hints.of(instruction).map_or(Ok(()), metadata::check_loop),
+
             LLVMLandingPad | LLVMResume | LLVMCatchSwitch | LLVMCatchPad | LLVMCleanupPad => {
                 exceptions::check_pad(self.platform.os, function, instruction)
             }
             _ => instruction.as_call().map_or(Ok(()), |call| self.call(function, call)),
         }
+    }
+
+    fn by_value(&mut self, ty: Type<'m>) -> Verdict {
+        let size = self.size(ty)?;
+        // x86-64 has an instruction that copies any length.
+        if self.platform.arch == Arch::X86_64 { limits::SLOT } else { limits::INLINE_COPY }.check(size)
     }
 
     fn call(&mut self, caller: Function<'m>, call: Call<'m>) -> Verdict {
@@ -82,15 +94,28 @@ impl<'m> Checker<'m> {
         require(!call.arguments().any(|argument| is_tile(argument.ty().kind())), || {
             "only an intrinsic can take `x86_amx`".into()
         })?;
-        // x86-64 has an instruction that copies any length.
-        if let Some(ty) = call.largest_by_value().filter(|_| arch == Arch::AArch64) {
-            limits::INLINE_COPY.check(self.size(ty)?)?;
+        let mut copies = (0..).zip(call.arguments()).filter_map(|(index, _)| call.by_value(index)).peekable();
+        let has_copies = copies.peek().is_some();
+        copies.try_for_each(|ty| self.by_value(ty))?;
+        let is_windows = self.platform.os == Os::Windows;
+        require(!(is_windows && call.is_must_tail_call() && has_copies), || {
+            "on Windows, a `musttail` call cannot pass `byval`".into()
+        })?;
+        if callee.is_inline_assembly() {
+            constraints::check(arch, call)?;
+            self.assembly.spend(callee.assembly())?;
         }
-        self.assembly.spend(callee.assembly())
+        Ok(())
     }
 }
 
-fn check_attributes(function: Function<'_>) -> Verdict {
+fn check_attributes(os: Os, function: Function<'_>) -> Verdict {
+    let is_traced = || {
+        ["function-instrument", "xray-instruction-threshold"]
+            .iter()
+            .any(|key| function.attribute(key).is_some())
+    };
+    require(os != Os::Windows || !is_traced(), || "XRay does not support Windows".into())?;
     let number = |key| function.attribute(key).and_then(|value| text(value).parse::<u64>().ok());
     for key in ["patchable-function-entry", "patchable-function-prefix"] {
         limits::PADDING.check(number(key).unwrap_or(0))?;
@@ -112,6 +137,7 @@ fn check_attributes(function: Function<'_>) -> Verdict {
 fn check_collector(os: Os, function: Function<'_>) -> Verdict {
     match function.collector() {
         b"erlang" if os != Os::Linux => Err("the garbage collector `erlang` needs ELF".into()),
-        _ => Ok(()),
+        b"" | b"coreclr" | b"erlang" | b"ocaml" | b"shadow-stack" | b"statepoint-example" => Ok(()),
+        other => Err(format!("LLVM has no garbage collector `{}`", text(other))),
     }
 }

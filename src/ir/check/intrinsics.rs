@@ -5,13 +5,13 @@ use super::{Checker, Verdict, conventions, require, text};
 use crate::ffi::metadata::Metadata;
 use crate::ffi::values::{Call, Flag, Function, Kind, Place, Type};
 use crate::ir::limits;
-use crate::target::platform::{Arch, Os};
+use crate::target::platform::Arch;
 
 /// The families of other architectures.
 const FOREIGN: &str = "amdgcn arm bpf dx hexagon loongarch mips nvvm ppc r600 riscv s390 spv ve wasm xcore";
 /// LLVM makes these for itself, or lowers them only for other targets.
 const UNSUPPORTED: &str = "alloc.token.id call.preallocated coro.subfn eh.sjlj.setup experimental.vp.strided \
-    icall.branch.funnel vp.load.ff";
+    icall.branch.funnel vp.load.ff xray";
 
 const ON_INTEGERS: &str = "abs add and ashr bitreverse bswap ctlz ctpop cttz fshl fshr lshr mul or sadd sdiv shl smax \
     smin srem ssub sub uadd udiv umax umin urem usub xor";
@@ -20,6 +20,9 @@ const ON_FLOATS: &str = "ceil copysign fabs fadd fcmp fdiv floor fma fmax fmaxim
 /// These work on each element of operands that have one length.
 const ELEMENTWISE: &str = "fptosi.sat fptoui.sat frexp ldexp lrint llrint lround llround fptrunc.round \
     experimental.constrained.ldexp";
+/// LLVM cannot pad these to a whole register.
+const UNPADDED: &str = "vp.ceil vp.copysign vp.floor vp.maximum vp.minimum vp.nearbyint vp.rint vp.round vp.roundeven \
+    vp.roundtozero";
 /// These give a scalar, and take only scalars.
 const SCALAR: &str = "convert.from.fp16 convert.to.fp16 experimental.get.vector.length get.fpenv get.fpmode \
     load.relative set.fpenv set.fpmode vscale";
@@ -48,10 +51,9 @@ impl<'m> Checker<'m> {
     }
 
     fn availability(&self, name: &str) -> Verdict {
-        let foreign = match (self.platform.arch, self.platform.os) {
-            (Arch::X86_64, Os::Linux) => "aarch64 ptrauth sponentry",
-            (Arch::X86_64, _) => "aarch64 ptrauth sponentry xray",
-            (Arch::AArch64, _) => "x86 stackguard",
+        let foreign = match self.platform.arch {
+            Arch::X86_64 => "aarch64 ptrauth sponentry x86.seh",
+            Arch::AArch64 => "x86 stackguard",
         };
         require(!among(name, FOREIGN) && !among(name, foreign), || "it belongs to another target".into())?;
         require(!among(name, UNSUPPORTED), || "LLVM cannot lower it for this target".into())
@@ -76,6 +78,17 @@ fn check_types(name: &str, signature: &[Type<'_>]) -> Verdict {
         }
         _ if among(name, "experimental.cttz.elts vp.cttz.elts") => {
             result.integer_width() > 1 && is_integer(first)
+        }
+        _ if among(name, UNPADDED) => first.scalar().is_float() && first.length().is_power_of_two(),
+        _ if among(name, "experimental.vp.splice") => !result.scalar().is_pointer(),
+        _ if among(name, "experimental.constrained.fcmps") => {
+            first.scalar().kind() != Kind::LLVMBFloatTypeKind
+        }
+        _ if among(name, "x86.cast.tile.to.vector x86.cast.vector.to.tile") => {
+            signature.iter().any(|ty| ty.is_vector() && ty.bits() > 128)
+        }
+        _ if name.starts_with("aarch64.sve.while") && !name.contains("wr") && !name.contains("rw") => {
+            is_scalar_integer(first)
         }
         Some(operation) if among(operation, ON_INTEGERS) => is_integer(first),
         Some(operation) if among(operation, ON_FLOATS) => first.scalar().is_float(),

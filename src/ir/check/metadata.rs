@@ -27,9 +27,13 @@ pub(super) fn check_module(module: &Module<'_>) -> Verdict {
     type Form = fn(&[Metadata<'_>]) -> bool;
     let lists: [(&CStr, Form); 4] = [
         (c"llvm.dependent-libraries", |entry| matches!(entry, [Text(_), ..])),
-        (c"llvm.linker.options", |entry| entry.iter().all(|option| matches!(option, Text(_)))),
+        (c"llvm.linker.options", |entry| {
+            !entry.is_empty() && entry.iter().all(|option| matches!(option, Text(_)))
+        }),
         (c"llvm.pseudo_probe_desc", |entry| matches!(entry, [Integer(_), Integer(_), Text(_)])),
-        (c"llvm.stats", |entry| entry.chunks(2).all(|pair| matches!(pair, [Text(_), Integer(_)]))),
+        (c"llvm.stats", |entry| {
+            !entry.is_empty() && entry.chunks(2).all(|pair| matches!(pair, [Text(_), Integer(_)]))
+        }),
     ];
     lists.into_iter().try_for_each(|(name, form)| {
         require(module.named_metadata(name).into_iter().all(|entry| form(&entry.operands())), || {

@@ -4,6 +4,7 @@
 //! here. What LLVM does report is left to it. Nesting is within its limits by now.
 
 mod assembly;
+mod constraints;
 mod conventions;
 mod exceptions;
 mod functions;

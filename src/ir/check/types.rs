@@ -3,7 +3,7 @@
 use super::{Checker, Verdict, require};
 use crate::ffi::values::{Kind, Type, Value};
 use crate::ir::limits;
-use crate::target::platform::Arch;
+use crate::target::platform::{Arch, Os};
 
 /// The counts saturate, where LLVM's wrap around.
 #[derive(Clone, Copy)]
@@ -105,7 +105,13 @@ impl<'m> Checker<'m> {
         if is_leaf || !is_data && !self.constants.insert(constant) {
             return Ok(());
         }
+        require(self.platform.os == Os::Linux || !constant.is_local_equivalent() || !is_data, || {
+            "`dso_local_equivalent` in data needs ELF".into()
+        })?;
         if constant.is_expression() {
+            let negates =
+                constant.is_subtraction() && constant.operands().next().and_then(Value::as_integer).is_some();
+            require(!(is_data && negates), || "no relocation can subtract an address from a number".into())?;
             self.value_type(constant.ty())?;
             require(!is_data || !constant.ty().is_vector() || constant.operands().count() == 1, || {
                 "no relocation can express an expression over vectors".into()
