@@ -6,6 +6,10 @@ use std::slice;
 
 use super::llvm::core::LLVMDisposeMessage;
 
+unsafe extern "C" {
+    safe fn orcjit_shim_out_of_memory() -> !;
+}
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(super) struct Bytes<'a> {
@@ -48,7 +52,12 @@ impl<'a> Sink<'a> {
     pub fn append(buffer: &'a mut Vec<u8>) -> Self {
         unsafe extern "C" fn call(context: *mut c_void, bytes: Bytes<'_>) {
             // SAFETY: `context` is the buffer, which the sink borrows exclusively.
-            unsafe { (*context.cast::<Vec<u8>>()).extend_from_slice(bytes.get()) }
+            let buffer = unsafe { &mut *context.cast::<Vec<u8>>() };
+            // An object can be large. On a compile worker, this is contained as a fatal error.
+            if buffer.try_reserve(bytes.get().len()).is_err() {
+                orcjit_shim_out_of_memory()
+            }
+            buffer.extend_from_slice(bytes.get());
         }
         Self { context: (buffer as *mut Vec<u8>).cast(), call, borrow: PhantomData }
     }

@@ -51,3 +51,4 @@ pub(super) const FRAMES: Limit = limit("the depth of a frame", 1024, "callers");
 pub(super) const ASSEMBLED: Limit = limit("what directives in assembly repeat or fill", 1 << 28, "bytes");
 pub(super) const REPEATED: Limit = limit("the text that `.rept` in assembly expands to", 1 << 24, "bytes");
 pub(super) const FILE_NUMBER: Limit = limit("the numbering of `.file` in assembly", 1 << 20, "files");
+pub(super) const OPERATORS: Limit = limit("an expression in assembly", 4096, "operators");

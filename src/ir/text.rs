@@ -70,6 +70,10 @@ pub(super) fn check(text: &[u8]) -> Result<(), String> {
         match (depth, previous, token) {
             // The parser would try to make this constant.
             (_, b"x86_amx", b"zeroinitializer") => return Err("`x86_amx` has no constants".into()),
+            // It also writes out every element of a `splat` or a shuffle's mask.
+            (_, b"<", [b'0'..=b'9', ..]) => {
+                limits::LANES.check(String::from_utf8_lossy(token).parse().unwrap_or(0))?;
+            }
             (0, [b'%', ..], b"=") => types += 1,
             (0, [b'!', ..], b"=") => nodes += 1,
             _ => {}

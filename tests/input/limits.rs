@@ -134,6 +134,7 @@ fn huge_values_and_globals_are_refused() {
                 ("multiplied", square("i8193", "mul")),
                 ("multiplied", square("<2 x i16384>", "urem")),
                 ("length of a vector", square("<1000000000 x i8>", "add")),
+                ("length of a vector", "@g = global <4000000000 x i8> splat (i8 1)".into()),
                 ("size of a vector", square("<16384 x i1024>", "add")),
                 ("one value", function("", "store [65536 x i8] zeroinitializer, ptr %p")),
                 ("one value", "define void @f([9999999999 x {}] %a) { ret void }".into()),
@@ -165,4 +166,21 @@ fn a_huge_file_is_not_read() {
     file.as_file().set_len(3 << 30).unwrap();
     let message = Jit::new().unwrap().add_file(file.path()).unwrap_err().to_string();
     assert!(message.contains("limit of 1073741824 bytes"), "{message}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn running_out_of_memory_for_an_object_is_an_error() {
+    if support::is_emulated() {
+        return;
+    }
+    // In the first, LLVM's buffer cannot grow. In the second it can, and there is no room for a copy.
+    for size in [1_400_000_000, 1_000_000_000] {
+        support::passes_in_child(&size.to_string(), || {
+            confined(|| {
+                let ir = format!("@g = constant [{size} x i8] zeroinitializer");
+                refused(&Jit::new().unwrap(), ir, &["out of memory"]);
+            });
+        });
+    }
 }

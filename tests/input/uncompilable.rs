@@ -116,6 +116,10 @@ fn intrinsics_that_cannot_be_lowered() {
             ),
             ("another target", computing("i32", "call i32 @llvm.amdgcn.workitem.id.x()")),
             ("outside a coroutine", computing("i8", "call i8 @llvm.coro.suspend(token none, i1 0)")),
+            (
+                "outside a coroutine",
+                function("presplitcoroutine", "%s = call i8 @llvm.coro.suspend(token none, i1 0)"),
+            ),
             ("cannot lower", function("", "%t = call token @llvm.call.preallocated.setup(i32 0)")),
             (
                 "these types",
@@ -214,6 +218,7 @@ fn assembly_that_prints_or_never_ends() {
             ("limit", ".set n, 0x100000\n.space n * (n + 1)"),
             ("limit", ".fill 99999999, 8, 1"),
             ("limit", ".p2align 31"),
+            ("operators", &format!(".long {}1", "1+".repeat(200_000))),
             ("limit", ".rept 99999\n.rept 99999\nnop\n.endr\n.endr"),
             ("limit", ".rept 1000\n.skip 1000000\n.endr"),
             ("not a regular file", r#".incbin ".""#),

@@ -28,6 +28,11 @@ impl Budget {
                     self.repeated.saturating_add(times.saturating_mul(statement.len() as u64 + 1));
                 limits::REPEATED.check(self.repeated)?;
             }
+            // The assembler recurses over an expression.
+            for operand in statement.split('"').next().unwrap_or_default().split(',') {
+                limits::OPERATORS
+                    .check(operand.bytes().filter(|byte| b"([+-*/%&|^~!<>".contains(byte)).count() as u64)?;
+            }
             let (word, rest) = statement.split_at(statement.find(|c| !is_word(c)).unwrap_or(statement.len()));
             if let Some(value) = rest.trim_start().strip_prefix('=') {
                 self.assign(word, value);

@@ -3,7 +3,7 @@
 
 use super::{Checker, Verdict, conventions, require, text};
 use crate::ffi::metadata::Metadata;
-use crate::ffi::values::{Call, Flag, Function, Kind, Place, Type};
+use crate::ffi::values::{Call, Function, Kind, Type};
 use crate::ir::limits;
 use crate::target::platform::Arch;
 
@@ -152,12 +152,9 @@ fn check_use(name: &str, caller: Function<'_>, call: Call<'_>) -> Verdict {
     }
 }
 
-/// Those that return continuations need no attribute.
 fn is_coroutine(function: Function<'_>) -> bool {
-    let mut calls = function
-        .blocks()
-        .flat_map(|block| block.instructions())
-        .filter_map(|instruction| instruction.as_call());
-    function.has_flag(Place::Function, Flag::named(c"presplitcoroutine"))
-        || calls.any(|call| call.callee().name().starts_with(b"llvm.coro.id"))
+    let instructions = function.blocks().flat_map(|block| block.instructions());
+    instructions
+        .filter_map(|instruction| instruction.as_call())
+        .any(|call| call.callee().name().starts_with(b"llvm.coro.begin"))
 }
