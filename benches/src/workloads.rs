@@ -46,6 +46,53 @@ pub fn big() -> String {
     (0..1000).map(function).collect()
 }
 
+/// 128 × 128, as a tensor backend writes it: a row is summed in floats, and then stored.
+fn matmul(name: &str, element: &str) -> Workload {
+    let convert = |operation, from, value: &str, to| match element {
+        "float" => format!("bitcast float {value} to float"),
+        _ => format!("{operation} {from} {value} to {to}"),
+    };
+    let [x, y] = ["%x", "%y"].map(|value| convert("fpext", element, value, "float"));
+    let result = convert("fptrunc", "float", "%sum", element);
+    let at = |buffer, row, column| format!("getelementptr [128 x {element}], ptr {buffer}, i64 {row}, i64 {column}");
+    let (a, b, out) = (at("%a", "%i", "%k"), at("%b", "%k", "%j"), at("%out", "%i", "%n"));
+    let step = |counter, again, done| {
+        format!("%{counter}.next = add nuw i64 %{counter}, 1  %{counter}.more = icmp ult i64 %{counter}.next, 128
+                 br i1 %{counter}.more, label %{again}, label %{done}")
+    };
+    let steps = [step("j", "columns", "terms.end"), step("k", "terms", "results"), step("n", "results", "rows.end"), step("i", "rows", "exit")];
+    let [next_j, next_k, next_n, next_i] = steps;
+    let ir = format!(
+        "define void @run(ptr noalias %out, ptr noalias %a, ptr noalias %b) {{
+         entry: %row = alloca [128 x float]  br label %rows
+         rows:
+           %i = phi i64 [0, %entry], [%i.next, %rows.end]
+           call void @llvm.memset.p0.i64(ptr %row, i8 0, i64 512, i1 false)
+           br label %terms
+         terms:
+           %k = phi i64 [0, %rows], [%k.next, %terms.end]
+           %x.at = {a}  %x = load {element}, ptr %x.at  %x.wide = {x}
+           br label %columns
+         columns:
+           %j = phi i64 [0, %terms], [%j.next, %columns]
+           %y.at = {b}  %y = load {element}, ptr %y.at  %y.wide = {y}
+           %old.at = getelementptr float, ptr %row, i64 %j  %old = load float, ptr %old.at
+           %new = call float @llvm.fmuladd.f32(float %x.wide, float %y.wide, float %old)
+           store float %new, ptr %old.at
+           {next_j}
+         terms.end: {next_k}
+         results:
+           %n = phi i64 [0, %terms.end], [%n.next, %results]
+           %sum.at = getelementptr float, ptr %row, i64 %n  %sum = load float, ptr %sum.at
+           %result = {result}  %result.at = {out}  store {element} %result, ptr %result.at
+           {next_n}
+         rows.end: {next_i}
+         exit: ret void
+         }}"
+    );
+    Workload { name: name.into(), ir, entry: "run".into() }
+}
+
 /// The clang of the LLVM that orcjit uses.
 pub fn clang() -> Command {
     let bin = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../llvm-config"))
@@ -67,7 +114,7 @@ fn stem(path: &Path) -> String {
 }
 
 /// Functions that take up to six buffers: tinygrad's kernels from `../shared`, if that is there,
-/// and `programs/` as a frontend would emit them, with allocas and no optimisation.
+/// two matmuls, and `programs/` as a frontend would emit them, with allocas and no optimisation.
 pub fn kernels() -> Vec<Workload> {
     let tinygrad = files("../../shared/corpus/kernels").into_iter().map(|path| {
         let ir = fs::read_to_string(&path).unwrap();
@@ -91,5 +138,5 @@ pub fn kernels() -> Vec<Workload> {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         Workload { name: stem(&path), ir: String::from_utf8(output.stdout).unwrap(), entry: "run".into() }
     });
-    tinygrad.chain(own).collect()
+    tinygrad.chain([matmul("matmul_f32", "float"), matmul("matmul_f16", "half")]).chain(own).collect()
 }

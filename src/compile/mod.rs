@@ -4,6 +4,7 @@ mod cache;
 mod dump;
 mod parts;
 mod pipeline;
+mod tensor;
 mod worker;
 
 use std::fmt;
@@ -64,6 +65,13 @@ struct Shared {
     dump: Option<Dump>,
 }
 
+fn source<'a>(payload: &'a Payload<'_>) -> Source<'a> {
+    match payload {
+        Payload::Ir(bytes) | Payload::Object(bytes) => Source::Bytes(bytes),
+        Payload::Module(module) => Source::Module(*module),
+    }
+}
+
 fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
     Error::Compile { module: name.to_owned(), function, reason }
 }
@@ -108,39 +116,28 @@ impl Compiler {
     /// Compiles IR to assembly.
     pub fn assembly(&self, input: Input<'_>) -> Result<String> {
         let (name, payload) = input.open()?;
-        let assembly = self.with_source(&name, &payload, |source| {
-            self.on_worker(&name, |backend| {
-                self.translate(backend, &name, source, &self.0.settings, Output::Assembly)
-            })
+        let assembly = self.on_worker(&name, |backend| {
+            self.translate(backend, &name, source(&payload), &self.0.settings, Output::Assembly)
         })?;
         Ok(String::from_utf8_lossy(&assembly.code).into_owned())
     }
 
     pub(crate) fn compile(&self, name: &str, payload: &Payload<'_>) -> Result<Artifact> {
-        self.with_source(name, payload, |source| {
-            let identity: [&[u8]; 2] = match source {
-                Source::Bytes(bytes) => [b"bytes", bytes],
-                Source::Copy(bytes) => [b"module", bytes],
-            };
-            self.produce(name, &identity, |output| {
+        let generate = |source| {
+            move |output| {
                 self.on_worker(name, |backend| {
                     self.translate(backend, name, source, &self.0.settings, output)
                 })
-            })
-        })
-    }
-
-    fn with_source<R>(
-        &self,
-        name: &str,
-        payload: &Payload<'_>,
-        then: impl FnOnce(Source<'_>) -> Result<R>,
-    ) -> Result<R> {
-        match payload {
-            Payload::Ir(bytes) | Payload::Object(bytes) => then(Source::Bytes(bytes)),
-            Payload::Module(module) => {
-                then(Source::Copy(&self.on_worker(name, |_| read::copy(name, *module))?))
             }
+        };
+        match source(payload) {
+            // The key needs its bytes.
+            Source::Module(module) if self.0.cache.is_some() => {
+                let bitcode = self.on_worker(name, |_| read::copy(name, module))?;
+                self.produce(name, &[b"module", &bitcode], generate(Source::Copy(&bitcode)))
+            }
+            source @ Source::Bytes(bytes) => self.produce(name, &[b"bytes", bytes], generate(source)),
+            source => self.produce(name, &[], generate(source)),
         }
     }
 

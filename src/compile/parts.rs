@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Artifact, Compiler, failed, pipeline};
+use super::{Artifact, Compiler, failed, pipeline, source};
 use crate::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::Failure;
@@ -24,35 +24,33 @@ impl Compiler {
     /// `None` if the module must be compiled in one piece.
     pub(crate) fn outline(&self, name: &str, payload: &Payload<'_>) -> Result<Option<(Outline, Vec<Entry>)>> {
         const MOST_REFUSED: usize = 64;
-        self.with_source(name, payload, |source| {
-            self.on_worker(name, |backend| {
-                let context = Context::new();
-                let mut module =
-                    read::read(&context, name, source, self.target(), self.0.settings.debug_info)?;
-                // A function that cannot be compiled only fails the lookups that reach it.
-                let mut refused = HashMap::new();
-                while let Err(failure) = check::check(&module, self.target()) {
-                    let function = failure
-                        .function
-                        .as_deref()
-                        .filter(|function| refused.len() < MOST_REFUSED && module.drop_body(function));
-                    match function.and_then(|function| {
-                        module.globals().position(|global| global.name() == function.as_bytes())
-                    }) {
-                        Some(place) => refused.insert(place, failure),
-                        None => return Err(failed(name, failure)),
-                    };
-                }
-                let unrunnable = cpu::assign(&module, self.target(), &mut backend.known_attributes)
-                    .map_err(|failure| failed(name, failure))?;
-                let entries = interface::entries(&module, self.target().platform, &unrunnable);
-                if !self.0.settings.debug_info {
-                    // With it, reading each part would verify it again.
-                    module.erase_flag("Debug Info Version");
-                }
-                let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
-                Ok(Some((Outline { nodes, digest: blake3::hash(&bitcode), bitcode, refused }, entries)))
-            })
+        self.on_worker(name, |backend| {
+            let context = Context::new();
+            let mut module =
+                read::read(&context, name, source(payload), self.target(), self.0.settings.debug_info)?;
+            // A function that cannot be compiled only fails the lookups that reach it.
+            let mut refused = HashMap::new();
+            while let Err(failure) = check::check(&module, self.target()) {
+                let function = failure
+                    .function
+                    .as_deref()
+                    .filter(|function| refused.len() < MOST_REFUSED && module.drop_body(function));
+                match function.and_then(|function| {
+                    module.globals().position(|global| global.name() == function.as_bytes())
+                }) {
+                    Some(place) => refused.insert(place, failure),
+                    None => return Err(failed(name, failure)),
+                };
+            }
+            let unrunnable = cpu::assign(&module, self.target(), &mut backend.known_attributes)
+                .map_err(|failure| failed(name, failure))?;
+            let entries = interface::entries(&module, self.target().platform, &unrunnable);
+            if !self.0.settings.debug_info {
+                // With it, reading each part would verify it again.
+                module.erase_flag("Debug Info Version");
+            }
+            let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
+            Ok(Some((Outline { nodes, digest: blake3::hash(&bitcode), bitcode, refused }, entries)))
         })
     }
 

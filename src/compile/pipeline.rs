@@ -1,6 +1,6 @@
 //! Which passes a module gets.
 
-use super::Settings;
+use super::{Settings, tensor};
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::ffi::machine::{Machine, Output};
@@ -27,6 +27,10 @@ pub(super) fn generate(
         (Some(""), _) => {}
         (Some(passes), _) => run(module, passes)?,
         (None, 0) if !has_always_inline(module) => {}
+        // It has only been measured on x86-64.
+        (None, 2) if module.triple().starts_with("x86_64") && tensor::has_only_kernels(module) => {
+            run(module, tensor::PASSES)?
+        }
         (None, level) => run(module, &format!("default<O{level}>"))?,
     }
     if declares(module, "llvm.coro.") {
@@ -47,7 +51,9 @@ pub(super) fn generate(
 
 fn has_always_inline(module: &Module<'_>) -> bool {
     let always_inline = Flag::named(c"alwaysinline");
-    module.functions().any(|function| function.has_flag(Place::Function, always_inline))
+    module.functions().any(|function| {
+        function.is_used() && !function.is_declaration() && function.has_flag(Place::Function, always_inline)
+    })
 }
 
 /// Whether a module leaves nothing behind in the code generator. LLVM does not expect that to be

@@ -45,6 +45,12 @@ unsafe extern "C" {
         failure: Sink<'_>,
         culprit: Sink<'_>,
     ) -> bool;
+    fn orcjit_shim_copy(
+        module: LLVMModuleRef,
+        context: LLVMContextRef,
+        layout: Bytes<'_>,
+        original_layout: Sink<'_>,
+    ) -> LLVMModuleRef;
     fn orcjit_shim_write_bitcode(module: LLVMModuleRef, out: Sink<'_>);
 }
 
@@ -211,6 +217,22 @@ impl<'a> ModuleView<'a> {
 }
 
 impl Verified<'_> {
+    /// `None` if the module has something that only bitcode can carry over.
+    pub fn copy_into<'c>(&self, context: &'c Context, layout: &str) -> Option<Parsed<'c>> {
+        let mut original = Vec::new();
+        // SAFETY: the module is live and valid. It is only shared within this thread, and is as it
+        // was when the call returns.
+        let raw = unsafe {
+            orcjit_shim_copy(
+                self.view.0.as_ptr(),
+                context.raw,
+                Bytes::of(layout),
+                Sink::append(&mut original),
+            )
+        };
+        (!raw.is_null()).then(|| Parsed { module: Module { raw, context }, original_layout: text(&original) })
+    }
+
     pub fn to_bitcode(&self) -> Vec<u8> {
         let mut bitcode = Vec::new();
         // SAFETY: the module is live, and valid, which the writer relies on.
@@ -218,3 +240,6 @@ impl Verified<'_> {
         bitcode
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -17,6 +17,8 @@ use crate::target::platform::Arch;
 pub(crate) enum Source<'a> {
     /// Text or bitcode.
     Bytes(&'a [u8]),
+    /// The user's. A fatal error leaves its context unusable, so it is never compiled there.
+    Module(ModuleView<'a>),
     /// What [`copy`] wrote, which needs no verifying.
     Copy(&'a [u8]),
 }
@@ -29,11 +31,14 @@ fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
     })
 }
 
-/// Copies the user's module as bitcode. A fatal error in compiling leaves LLVM's state unusable,
-/// so that must never be the user's context.
-pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+fn verify_users<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
     check_nesting(name, &module.nesting())?;
-    Ok(verify(name, module)?.to_bitcode())
+    verify(name, module)
+}
+
+/// The user's module as bitcode.
+pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+    Ok(verify_users(name, module)?.to_bitcode())
 }
 
 pub(crate) fn read<'c>(
@@ -45,17 +50,24 @@ pub(crate) fn read<'c>(
 ) -> Result<Module<'c>> {
     let layout = target.data_layout();
     let unreadable = |error| syntax_error(name, error);
-    let bitcode = |bytes| {
+    let from_copy = |bytes: &[u8]| {
         context.discard_value_names();
-        read_bitcode(context, bytes, layout).map_err(unreadable)
+        read_bitcode(context, bytes, layout)
+            .and_then(|unfinished| unfinished.finish(debug_info))
+            .map_err(unreadable)
     };
     let Parsed { mut module, original_layout } = match source {
-        Source::Copy(bytes) => bitcode(bytes)?.finish(debug_info).map_err(unreadable)?,
+        Source::Module(module) => {
+            let verified = verify_users(name, module)?;
+            verified.copy_into(context, layout).map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
+        }
+        Source::Copy(bytes) => from_copy(bytes)?,
         Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
             Content::Bitcode(bytes) => {
                 check_producer(&bitcode_producer(bytes), llvm_version()[0])
                     .map_err(|reason| Error::format(name, reason))?;
-                let unfinished = bitcode(bytes)?;
+                context.discard_value_names();
+                let unfinished = read_bitcode(context, bytes, layout).map_err(unreadable)?;
                 check_nesting(name, &unfinished.nesting())?;
                 unfinished.finish(debug_info).map_err(unreadable)?
             }

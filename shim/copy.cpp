@@ -1,0 +1,290 @@
+// Copies a module into another context. LLVM can only do that through bitcode, which is a fifth of
+// the time that a small module takes. This knows the common part of IR, and declines the rest.
+#include "bytes.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+
+using namespace llvm;
+using namespace orcjit;
+
+namespace {
+/// Instructions that hold nothing of their context but what `Copier::retype` replaces.
+bool isKnown(const Instruction &I) {
+  if (auto *Call = dyn_cast<CallInst>(&I))
+    return !Call->isInlineAsm() && !Call->hasOperandBundles();
+  if (I.isAtomic())
+    return *getAtomicSyncScopeID(&I) <= SyncScope::System;
+  if (I.isTerminator())
+    return !I.isSpecialTerminator() && !isa<IndirectBrInst>(I);
+  return isa<BinaryOperator, UnaryOperator, CastInst, CmpInst, SelectInst, LoadInst, StoreInst,
+             AllocaInst, GetElementPtrInst, PHINode, ExtractElementInst, InsertElementInst,
+             ShuffleVectorInst, ExtractValueInst, InsertValueInst, FreezeInst>(I);
+}
+
+bool isKnown(const Module &M) {
+  if (!M.alias_empty() || !M.ifunc_empty() || !M.getModuleInlineAsm().empty() ||
+      !M.isMaterialized())
+    return false;
+  for (const GlobalVariable &V : M.globals())
+    if (V.hasComdat() || V.hasMetadata() || V.hasAttributes())
+      return false;
+  for (const Function &F : M) {
+    // The bitcode reader rewrites retired intrinsics.
+    bool Retired = F.isIntrinsic() && F.getIntrinsicID() == Intrinsic::not_intrinsic;
+    if (Retired || F.hasComdat() || F.hasMetadata() || F.hasGC() || F.getNumOperands())
+      return false;
+    for (const Instruction &I : instructions(F))
+      if (!isKnown(I) || I.getDebugLoc() || I.hasDbgRecords())
+        return false;
+  }
+  return true;
+}
+
+/// On meeting what it does not know, it sets `Declined` and goes on with a stand-in.
+class Copier {
+  LLVMContext &Context;
+  DenseMap<const Type *, Type *> Types;
+  DenseMap<const Value *, Value *> Values;
+  DenseMap<const Metadata *, Metadata *> Nodes;
+  DenseMap<AttributeList, AttributeList> Lists;
+  SmallVector<StringRef, 0> KindNames;
+
+  Type *make(Type *T) {
+    SmallVector<Type *> Parts;
+    for (Type *Part : T->subtypes())
+      Parts.push_back(copy(Part));
+    if (auto *S = dyn_cast<StructType>(T)) {
+      if (S->isLiteral())
+        return StructType::get(Context, Parts, S->isPacked());
+      return S->isOpaque() ? StructType::create(Context, S->getName())
+                           : StructType::create(Context, Parts, S->getName(), S->isPacked());
+    }
+    if (T->isIntegerTy())
+      return IntegerType::get(Context, T->getIntegerBitWidth());
+    if (T->isPointerTy())
+      return PointerType::get(Context, T->getPointerAddressSpace());
+    if (T->isArrayTy())
+      return ArrayType::get(Parts[0], T->getArrayNumElements());
+    if (T->isFunctionTy())
+      return FunctionType::get(Parts[0], ArrayRef(Parts).drop_front(), T->isFunctionVarArg());
+    if (auto *V = dyn_cast<VectorType>(T))
+      return VectorType::get(Parts[0], V->getElementCount());
+    if (Type *Primitive = Type::getPrimitiveType(Context, T->getTypeID()))
+      return Primitive;
+    Declined = true;
+    return Type::getInt8Ty(Context);
+  }
+
+  Constant *make(const Constant *C) {
+    Type *T = copy(C->getType());
+    SmallVector<Constant *> Parts;
+    if (isa<ConstantAggregate, ConstantExpr>(C))
+      for (const Value *Part : C->operands())
+        Parts.push_back(cast<Constant>(copy(Part)));
+    if (Declined || isa<PoisonValue>(C))
+      return PoisonValue::get(T);
+    if (isa<UndefValue>(C))
+      return UndefValue::get(T);
+    if (auto *Integer = dyn_cast<ConstantInt>(C))
+      return ConstantInt::get(T, Integer->getValue());
+    if (auto *Float = dyn_cast<ConstantFP>(C))
+      return ConstantFP::get(T, Float->getValueAPF());
+    if (isa<ConstantAggregateZero, ConstantPointerNull>(C))
+      return Constant::getNullValue(T);
+    if (auto *Data = dyn_cast<ConstantDataSequential>(C)) {
+      auto Raw = isa<ConstantDataArray>(C) ? ConstantDataArray::getRaw : ConstantDataVector::getRaw;
+      return Raw(Data->getRawDataValues(), Data->getNumElements(), copy(Data->getElementType()));
+    }
+    if (isa<ConstantArray>(C))
+      return ConstantArray::get(cast<ArrayType>(T), Parts);
+    if (isa<ConstantStruct>(C))
+      return ConstantStruct::get(cast<StructType>(T), Parts);
+    if (isa<ConstantVector>(C))
+      return ConstantVector::get(Parts);
+    if (auto *Address = dyn_cast<GEPOperator>(C))
+      return ConstantExpr::getGetElementPtr(copy(Address->getSourceElementType()), Parts[0],
+                                            ArrayRef(Parts).drop_front(),
+                                            Address->getNoWrapFlags());
+    if (auto *Expression = dyn_cast<ConstantExpr>(C); Expression && Expression->isCast())
+      return ConstantExpr::getCast(Expression->getOpcode(), Parts[0], T);
+    Declined = true;
+    return PoisonValue::get(T);
+  }
+
+  Attribute copy(Attribute A) {
+    if (A.isStringAttribute())
+      return Attribute::get(Context, A.getKindAsString(), A.getValueAsString());
+    if (A.isTypeAttribute())
+      return Attribute::get(Context, A.getKindAsEnum(), copy(A.getValueAsType()));
+    if (A.isConstantRangeAttribute())
+      return Attribute::get(Context, A.getKindAsEnum(), A.getValueAsConstantRange());
+    if (A.isIntAttribute())
+      return Attribute::get(Context, A.getKindAsEnum(), A.getValueAsInt());
+    Declined |= !A.isEnumAttribute();
+    return Attribute::get(Context, Declined ? Attribute::NoUndef : A.getKindAsEnum());
+  }
+
+  /// Makes the clone of `From` an instruction of our context, but for its operands.
+  void retype(const Instruction &From, Instruction &To) {
+    To.mutateType(copy(From.getType()));
+    if (auto *Call = dyn_cast<CallInst>(&To)) {
+      Call->mutateFunctionType(cast<FunctionType>(copy(Call->getFunctionType())));
+      Call->setAttributes(copy(Call->getAttributes()));
+    } else if (auto *Address = dyn_cast<GetElementPtrInst>(&To)) {
+      Address->setSourceElementType(copy(Address->getSourceElementType()));
+      Address->setResultElementType(copy(Address->getResultElementType()));
+    } else if (auto *Slot = dyn_cast<AllocaInst>(&To)) {
+      Slot->setAllocatedType(copy(Slot->getAllocatedType()));
+    } else if (auto *Shuffle = dyn_cast<ShuffleVectorInst>(&To); Shuffle && !Declined) {
+      Shuffle->setShuffleMask(cast<ShuffleVectorInst>(From).getShuffleMask());
+    }
+  }
+
+  void relink(const Instruction &From, Instruction &To) {
+    for (Use &Operand : To.operands())
+      Operand.set(copy(From.getOperand(Operand.getOperandNo())));
+    if (auto *Phi = dyn_cast<PHINode>(&To))
+      for (unsigned Index = 0; Index < Phi->getNumIncomingValues(); ++Index)
+        Phi->setIncomingBlock(Index, cast<BasicBlock>(copy(Phi->getIncomingBlock(Index))));
+    if (auto *Switch = dyn_cast<SwitchInst>(&From))
+      for (auto Case : Switch->cases())
+        (cast<SwitchInst>(To).case_begin() + Case.getCaseIndex())
+            ->setValue(ConstantInt::get(Context, Case.getCaseValue()->getValue()));
+
+    SmallVector<std::pair<unsigned, MDNode *>> Attached;
+    From.getAllMetadata(Attached);
+    if (!Attached.empty() && KindNames.empty())
+      From.getContext().getMDKindNames(KindNames);
+    for (auto [Kind, Node] : Attached)
+      if (Metadata *Copy = copy(Node); !Declined)
+        To.setMetadata(KindNames[Kind], cast<MDNode>(Copy));
+  }
+
+public:
+  bool Declined = false;
+
+  explicit Copier(LLVMContext &Context) : Context(Context) {}
+
+  void record(const Value &From, Value *To) { Values[&From] = To; }
+
+  Type *copy(Type *T) {
+    if (Type *Known = Types.lookup(T))
+      return Known;
+    Type *Made = make(T);
+    return Types[T] = Made;
+  }
+
+  Value *copy(const Value *V) {
+    if (Value *Known = Values.lookup(V))
+      return Known;
+    Declined |= !isa<Constant>(V);
+    Value *Made = Declined ? PoisonValue::get(Type::getInt8Ty(Context)) : make(cast<Constant>(V));
+    return Values[V] = Made;
+  }
+
+  AttributeList copy(AttributeList List) {
+    auto [Known, IsNew] = Lists.try_emplace(List);
+    if (IsNew)
+      for (unsigned Index : List.indexes()) {
+        AttrBuilder Builder(Context);
+        for (Attribute A : List.getAttributes(Index))
+          Builder.addAttribute(copy(A));
+        Known->second = Known->second.addAttributesAtIndex(Context, Index, Builder);
+      }
+    return Known->second;
+  }
+
+  Metadata *copy(const Metadata *From) {
+    if (!From || Declined)
+      return nullptr;
+    if (auto *Text = dyn_cast<MDString>(From))
+      return MDString::get(Context, Text->getString());
+    if (auto *Wrapped = dyn_cast<ConstantAsMetadata>(From))
+      return ValueAsMetadata::get(copy(Wrapped->getValue()));
+    auto *Tuple = dyn_cast<MDTuple>(From);
+    if (auto [Known, IsNew] = Nodes.try_emplace(From); !IsNew || !Tuple) {
+      // Still null within a cycle that has no distinct node to close it.
+      Declined |= !Known->second;
+      return Known->second;
+    }
+    SmallVector<Metadata *> Parts(Tuple->getNumOperands());
+    MDNode *Distinct = Tuple->isDistinct() ? MDTuple::getDistinct(Context, Parts) : nullptr;
+    Nodes[From] = Distinct;
+    for (unsigned Index = 0; Index < Parts.size(); ++Index) {
+      Parts[Index] = copy(Tuple->getOperand(Index).get());
+      if (Distinct)
+        Distinct->replaceOperandWith(Index, Parts[Index]);
+    }
+    return Nodes[From] = Distinct ? Distinct : MDTuple::get(Context, Parts);
+  }
+
+  /// A clone starts out using `From`'s values. When this returns, none does.
+  void copyBody(const Function &From, Function &To) {
+    for (const Argument &A : From.args())
+      record(A, To.getArg(A.getArgNo()));
+    for (const BasicBlock &Block : From) {
+      auto *NewBlock = BasicBlock::Create(Context, "", &To);
+      record(Block, NewBlock);
+      for (const Instruction &I : Block) {
+        Instruction *Clone = I.clone();
+        // The context keeps these, in a table.
+        if (Clone->hasMetadata())
+          Clone->eraseMetadataIf([](unsigned, MDNode *) { return true; });
+        retype(I, *Clone);
+        Clone->insertInto(NewBlock, NewBlock->end());
+        record(I, Clone);
+      }
+    }
+    for (auto [Old, New] : zip(instructions(From), instructions(To)))
+      relink(Old, New);
+  }
+};
+} // namespace
+
+/// Copies a valid module and gives it `Layout`, or returns null.
+extern "C" Module *orcjit_shim_copy(const Module *From, LLVMContext *Context, Bytes Layout,
+                                    Sink OriginalLayout) {
+  if (!isKnown(*From))
+    return nullptr;
+  auto To = std::make_unique<Module>("", *Context);
+  To->setSourceFileName(From->getSourceFileName());
+  To->setTargetTriple(From->getTargetTriple());
+  To->setDataLayout(Layout.str());
+  Copier C(*Context);
+  for (const GlobalVariable &V : From->globals()) {
+    auto *New =
+        new GlobalVariable(*To, C.copy(V.getValueType()), V.isConstant(), V.getLinkage(), nullptr,
+                           V.getName(), nullptr, V.getThreadLocalMode(), V.getAddressSpace());
+    New->copyAttributesFrom(&V);
+    C.record(V, New);
+  }
+  for (const Function &F : *From) {
+    auto *Signature = cast<FunctionType>(C.copy(F.getFunctionType()));
+    if (C.Declined)
+      return nullptr;
+    Function *New =
+        Function::Create(Signature, F.getLinkage(), F.getAddressSpace(), F.getName(), To.get());
+    New->copyAttributesFrom(&F);
+    New->setAttributes(C.copy(F.getAttributes()));
+    C.record(F, New);
+  }
+  for (auto [Old, New] : zip(From->globals(), To->globals()))
+    if (Value *Initial = Old.hasInitializer() ? C.copy(Old.getInitializer()) : nullptr;
+        Initial && !C.Declined)
+      New.setInitializer(cast<Constant>(Initial));
+  for (auto [Old, New] : zip(*From, *To))
+    if (!C.Declined)
+      C.copyBody(Old, New);
+  for (const NamedMDNode &List : From->named_metadata())
+    for (const MDNode *Node : List.operands())
+      if (Metadata *Copy = C.copy(Node); !C.Declined)
+        To->getOrInsertNamedMetadata(List.getName())->addOperand(cast<MDNode>(Copy));
+  if (C.Declined)
+    return nullptr;
+  OriginalLayout.put(From->getDataLayoutStr());
+  return To.release();
+}

@@ -1,0 +1,101 @@
+//! A short pipeline for tensor kernels.
+//!
+//! Their loops have constant bounds and their buffers do not overlap, so most of LLVM's pipeline
+//! has nothing to do. On other code this one is up to twice as slow at run time, for want of GVN,
+//! unswitching and partial unrolling, so that keeps LLVM's.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ffi::context::Module;
+use crate::ffi::values::{Flag, Function, Instruction, Opcode, Place, Value};
+
+/// Reassociating before LICM, and combining between the two vectorisers, are each worth up to 2×
+/// on convolutions.
+pub(super) const PASSES: &str = "function(\
+    lower-expect,sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+    reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
+    loop(loop-idiom,loop-deletion,loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
+    inject-tli-mappings,loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>,\
+    slp-vectorizer,vector-combine,loop-unroll<O3;no-runtime;no-partial>,\
+    instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)";
+
+pub(super) fn has_only_kernels(module: &Module<'_>) -> bool {
+    module.variables().next().is_none()
+        && module.functions().all(|function| {
+            if function.is_declaration() { function.is_intrinsic() } else { is_kernel(function) }
+        })
+}
+
+fn is_kernel(function: Function<'_>) -> bool {
+    let no_alias = Flag::named(c"noalias");
+    let parameters = function.value_type().parts().into_iter().skip(1);
+    if function.is_local()
+        || function.is_used()
+        || (0..)
+            .zip(parameters)
+            .any(|(index, ty)| ty.is_pointer() && !function.has_flag(Place::Parameter(index), no_alias))
+    {
+        return false;
+    }
+    let all = || function.blocks().flat_map(|block| block.instructions());
+    let body = Body(all().map(|instruction| (*instruction, instruction)).collect());
+    let (mut read, mut written) = (HashSet::new(), HashSet::new());
+    for instruction in all() {
+        match instruction.opcode() {
+            Opcode::LLVMLoad => {
+                read.extend(instruction.operands().last().and_then(|pointer| body.buffer(pointer)))
+            }
+            Opcode::LLVMStore => {
+                written.extend(instruction.operands().last().and_then(|pointer| body.buffer(pointer)))
+            }
+            Opcode::LLVMCall
+                if instruction.as_call().is_some_and(|call| call.callee().as_function().is_some()) => {}
+            Opcode::LLVMCall
+            | Opcode::LLVMInvoke
+            | Opcode::LLVMSwitch
+            | Opcode::LLVMIndirectBr
+            | Opcode::LLVMUnreachable => return false,
+            _ => {}
+        }
+    }
+    let terminators = function.blocks().filter_map(|block| block.instructions().last());
+    let mut conditions =
+        terminators.flat_map(|branch| branch.operands()).filter(|operand| operand.ty().integer_width() == 1);
+    // With a buffer that is both, one iteration may depend on another.
+    read.is_disjoint(&written) && conditions.all(|condition| body.is_counted(condition))
+}
+
+struct Body<'m>(HashMap<Value<'m>, Instruction<'m>>);
+
+impl<'m> Body<'m> {
+    fn made_by(&self, value: Value<'m>, opcode: Opcode) -> Option<Instruction<'m>> {
+        self.0.get(&value).copied().filter(|instruction| instruction.opcode() == opcode)
+    }
+
+    /// What a pointer points into, unless that is a local accumulator.
+    fn buffer(&self, pointer: Value<'m>) -> Option<Value<'m>> {
+        const LONGEST_CHAIN: usize = 8;
+        let base = |&value: &Value<'m>| {
+            self.made_by(value, Opcode::LLVMGetElementPtr)
+                .or(self.made_by(value, Opcode::LLVMBitCast))?
+                .operands()
+                .next()
+        };
+        std::iter::successors(Some(pointer), base)
+            .take(LONGEST_CHAIN)
+            .last()
+            .filter(|&base| self.made_by(base, Opcode::LLVMAlloca).is_none())
+    }
+
+    /// Whether a condition compares a counter with a constant.
+    fn is_counted(&self, condition: Value<'m>) -> bool {
+        let variable_of = |value, opcode| match self.made_by(value, opcode)?.operands().collect::<Vec<_>>()[..]
+        {
+            [variable, constant] if constant.is_constant() => Some(variable),
+            _ => None,
+        };
+        variable_of(condition, Opcode::LLVMICmp).is_some_and(|counter| {
+            self.made_by(variable_of(counter, Opcode::LLVMAdd).unwrap_or(counter), Opcode::LLVMPHI).is_some()
+        })
+    }
+}
