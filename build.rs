@@ -4,6 +4,8 @@
 mod builtins;
 #[path = "build/llvm.rs"]
 mod llvm;
+#[path = "build/msvc.rs"]
+mod msvc;
 #[path = "build/shim.rs"]
 mod shim;
 
@@ -29,6 +31,13 @@ fn build() -> Result<(), String> {
         let llvm = llvm::Llvm::find(major)?;
         let path = builtins::find(&llvm)?;
         println!("cargo::rerun-if-changed={}", path.display());
+        if var("CARGO_CFG_TARGET_ENV") == "msvc" {
+            msvc::check_runtime(&llvm)?;
+            msvc::supply_libxml2(&llvm)?;
+            if builtins::predates_fp128_in_memory(&llvm, &path) {
+                println!("cargo::rustc-env=ORCJIT_BUILTINS_RETURN_FP128_IN_XMM0=1");
+            }
+        }
         shim::compile(&llvm)?;
         let archive = fs::read(&path).map_err(|e| format!("cannot read {}: {e}", path.display()))?;
         (archive, path.file_name().unwrap_or_default().to_string_lossy().into_owned())

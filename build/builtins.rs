@@ -17,6 +17,15 @@ pub fn find(llvm: &Llvm) -> Result<PathBuf, String> {
         Path::new(&llvm.query("--prefix")?).join(format!("lib/clang/{major}/lib")),
         PathBuf::from(format!("/usr/lib/clang/{major}/lib")),
     ];
+    let mut roots = Vec::from(roots);
+    // An LLVM that is unpacked for a cross build may have none. Debian's for 22 serves from 21 on:
+    // before that, Windows passed `fp128` in another way.
+    if var("HOST") != var("TARGET") {
+        let majors = [major].into_iter().chain((major >= 21).then_some(22));
+        roots.extend(
+            majors.map(|major| PathBuf::from(format!("/usr/lib/llvm-{major}/lib/clang/{major}/lib"))),
+        );
+    }
     roots.iter().flat_map(|root| candidates(root)).find(|path| path.is_file()).ok_or_else(|| {
         let problem =
             format!("found no compiler-rt builtins for {} in {}", var("TARGET"), roots[0].display());
@@ -43,4 +52,12 @@ fn candidates(root: &Path) -> Vec<PathBuf> {
         }
     }
     paths
+}
+
+/// Whether the archive is from before LLVM 23, as far as its path tells, and the code generator is
+/// not. They then disagree on how Windows returns an `fp128`.
+pub fn predates_fp128_in_memory(llvm: &Llvm, archive: &Path) -> bool {
+    let mut folders = archive.iter().skip_while(|folder| *folder != "clang");
+    let major = folders.find_map(|folder| folder.to_str()?.parse::<u32>().ok());
+    llvm.major >= 23 && major.is_some_and(|major| major < 23)
 }

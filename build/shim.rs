@@ -11,9 +11,14 @@ pub fn compile(llvm: &Llvm) -> Result<(), String> {
 
     let include = llvm.query("--includedir")?;
     let rtti = matches!(llvm.query("--has-rtti")?.as_str(), "YES" | "ON");
-    if build.try_get_compiler().map_err(|e| llvm.advice(&e.to_string()))?.is_like_msvc() {
+    let compiler = build.try_get_compiler().map_err(|e| llvm.advice(&e.to_string()))?;
+    if compiler.is_like_msvc() {
         build.flag(format!("/external:I{include}")).flag("/external:W0");
-        build.flags(["/EHs-c-", "/Zc:preprocessor", "/permissive-"]).flag(if rtti { "/GR" } else { "/GR-" });
+        build.flags(["/EHs-c-", "/permissive-", "/utf-8"]).flag(if rtti { "/GR" } else { "/GR-" });
+        // clang-cl's preprocessor conforms already.
+        if !compiler.is_like_clang_cl() {
+            build.flags(["/Zc:preprocessor", "/Zc:__cplusplus"]);
+        }
     } else {
         // As a system directory, /usr/include would come before the C++ library's own headers.
         if include != "/usr/include" {

@@ -1,5 +1,6 @@
 // Builds one graph from several objects, resolves the names among them, and lists the rest.
 #include "graph.h"
+#include "coff.h"
 #include "session.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -23,6 +24,13 @@ bool isCommon(const Symbol &S) {
   return Section.ends_with("common") && !Section.contains(',');
 }
 
+/// Of a vftable with type information before it and one without, COFF takes the first.
+bool isLargerComdat(const Symbol &New, const Symbol &Old) {
+  return New.isDefined() && Old.isDefined() &&
+         New.getBlock().getSection().getName().ends_with(coff::LargestSuffix) &&
+         New.getBlock().getSize() > Old.getBlock().getSize();
+}
+
 Error define(Graph &Into, StringRef Name, Definition New) {
   auto [Entry, First] = Into.Definitions.insert({Name, New});
   if (First)
@@ -32,7 +40,7 @@ Error define(Graph &Into, StringRef Name, Definition New) {
     return failure("`" + Name + "` is defined twice");
   bool LargerCommon =
       isCommon(*New.Sym) && (!isCommon(*Old.Sym) || New.Sym->getSize() > Old.Sym->getSize());
-  if (Old.Weak && (!New.Weak || LargerCommon))
+  if (Old.Weak && (!New.Weak || LargerCommon || isLargerComdat(*New.Sym, *Old.Sym)))
     std::swap(Old, New);
   Into.Overridden.push_back({New.Sym, Name});
   return Error::success();
@@ -45,7 +53,9 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     return failure("out of memory");
   llvm::copy(Object, Copy->getBufferStart());
   auto Ifuncs = hideIfuncs(Copy->getBuffer());
-  auto Parsed = createLinkGraphFromObject(Copy->getMemBufferRef(), S.names());
+  auto Parsed = S.Jit->getTargetTriple().isOSBinFormatCOFF()
+                    ? coff::read(Copy->getMemBufferRef(), S, Into)
+                    : createLinkGraphFromObject(Copy->getMemBufferRef(), S.names());
   if (!Parsed)
     return Parsed.takeError();
   Into.Objects.push_back(std::move(Copy));
@@ -87,13 +97,28 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
   return Error::success();
 }
 
+/// The definition of `Name` among the objects, or else an import of it.
+Symbol *useOf(Graph &Unit, StringRef Name) {
+  if (auto Found = Unit.Definitions.find(Name); Found != Unit.Definitions.end())
+    return Found->second.Sym;
+  for (Symbol *S : Unit.G->external_symbols())
+    if (nameOf(*S) == Name)
+      return S;
+  return &Unit.G->addExternalSymbol(Name, 0, false);
+}
+
 void resolveAmongObjects(Graph &Unit) {
   DenseMap<Symbol *, Symbol *> Winners;
   for (auto [Loser, Name] : Unit.Overridden)
     Winners[Loser] = Unit.Definitions[Name].Sym;
+  SmallVector<Symbol *> WithAlternate;
   for (Symbol *S : Unit.G->external_symbols())
     if (auto Found = Unit.Definitions.find(nameOf(*S)); Found != Unit.Definitions.end())
       Winners[S] = Found->second.Sym;
+    else if (!Unit.Alternates.lookup(nameOf(*S)).empty())
+      WithAlternate.push_back(S);
+  for (Symbol *S : WithAlternate)
+    Winners[S] = useOf(Unit, Unit.Alternates[nameOf(*S)]);
   if (Winners.empty())
     return;
   for (Block *B : Unit.G->blocks())
@@ -103,8 +128,10 @@ void resolveAmongObjects(Graph &Unit) {
           E.setTarget(*Winner);
 }
 
-/// Whether JITLink itself defines a name.
+/// Whether the link itself defines a name.
 bool isSynthetic(LinkGraph &G, StringRef Name) {
+  if (coff::is(G))
+    return Name == coff::ImageBaseName;
   if (Name.consume_front("__start_") || Name.consume_front("__stop_"))
     return G.findSectionByName(Name);
   return Name == "_GLOBAL_OFFSET_TABLE_" || Name.starts_with("section$start$") ||
@@ -149,12 +176,17 @@ extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
 /// Gives the last list's names their addresses, and keeps all that the objects define.
 extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
   LinkGraph &G = *Unit->G;
+  if (coff::is(G))
+    coff::prepare(*Unit);
   for (Symbol *S : Unit->Imports)
     G.makeAbsolute(*S, orc::ExecutorAddr(*Addresses++));
   keepLowCallsIndirect(G);
 
   for (auto &Entry : Unit->Definitions)
     Entry.second.Sym->setLive(true);
+  // COFF's reader has marked the rest.
+  if (coff::is(G))
+    return;
   for (Section &S : G.sections())
     for (Block *B : S.blocks())
       if (S.getName().ends_with("eh_frame")) {

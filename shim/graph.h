@@ -12,6 +12,8 @@ namespace orcjit {
 using llvm::jitlink::LinkGraph;
 using llvm::jitlink::Symbol;
 
+struct Session;
+
 /// A symbol that was global in its object. In the graph all are local, so ORC never shares them.
 struct Definition {
   Symbol *Sym;
@@ -37,6 +39,10 @@ struct Graph {
   std::vector<Symbol *> Imports;
   /// Pairs of a definition that lost to another of its name, and that name.
   std::vector<std::pair<Symbol *, llvm::StringRef>> Overridden;
+  /// COFF: the name to use in place of one that none of the objects defines.
+  llvm::StringMap<std::string> Alternates;
+  /// COFF: `__ImageBase`, if it is used.
+  Symbol *ImageBase = nullptr;
   uint64_t NextAddress = 0, NameCount = 0;
 };
 
@@ -55,6 +61,12 @@ inline llvm::jitlink::Section &sectionNamed(LinkGraph &G, llvm::StringRef Name,
 inline llvm::Error failure(const llvm::Twine &Message) {
   return llvm::make_error<llvm::StringError>(Message, llvm::inconvertibleErrorCode());
 }
+
+/// merge.cpp: a section with these properties, whose name gains primes if it is taken.
+llvm::jitlink::Section &sectionLike(LinkGraph &G, llvm::StringRef Name, llvm::orc::MemProt Prot,
+                                    llvm::orc::MemLifetime Lifetime);
+/// merge.cpp: a section's blocks, in the order in which they will be laid out.
+std::vector<llvm::jitlink::Block *> blocksInOrder(llvm::jitlink::Section &S);
 
 /// merge.cpp: copies `From` into `Into`, and returns where each symbol went.
 llvm::DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From);

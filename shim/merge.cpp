@@ -17,7 +17,7 @@ void moveAbove(uint64_t &Next, LinkGraph &G) {
     // Its common symbols have no address, which JITLink writes as 0.
     if (KeepDistance && S.getName() == "__common")
       continue;
-    for (Block *B : S.blocks()) {
+    for (Block *B : blocksInOrder(S)) {
       uint64_t Address =
           KeepDistance ? Base + B->getAddress().getValue() : alignToBlock(Next + 1, *B);
       B->setAddress(orc::ExecutorAddr(Address));
@@ -25,20 +25,25 @@ void moveAbove(uint64_t &Next, LinkGraph &G) {
     }
   }
 }
+} // namespace
 
-Section &sectionLike(LinkGraph &G, Section &Model) {
-  std::string Name = Model.getName().str();
+Section &sectionLike(LinkGraph &G, StringRef Stem, orc::MemProt Prot, orc::MemLifetime Lifetime) {
+  std::string Name = Stem.str();
   while (Section *S = G.findSectionByName(Name)) {
-    if (S->getMemLifetime() == Model.getMemLifetime() &&
-        (S->getMemProt() == Model.getMemProt() || Name == ".eh_frame"))
+    if (S->getMemLifetime() == Lifetime && (S->getMemProt() == Prot || Name == ".eh_frame"))
       return *S;
     Name += '\'';
   }
-  Section &S = G.createSection(G.allocateName(Name), Model.getMemProt());
-  S.setMemLifetime(Model.getMemLifetime());
+  Section &S = G.createSection(G.allocateName(Name), Prot);
+  S.setMemLifetime(Lifetime);
   return S;
 }
-} // namespace
+
+std::vector<Block *> blocksInOrder(Section &S) {
+  std::vector<Block *> Blocks(S.blocks().begin(), S.blocks().end());
+  llvm::sort(Blocks, [](Block *A, Block *B) { return A->getAddress() < B->getAddress(); });
+  return Blocks;
+}
 
 DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
   LinkGraph &G = *Into.G;
@@ -48,7 +53,7 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
 
   DenseMap<Block *, Block *> Blocks;
   for (Section &S : From.sections()) {
-    Section &To = sectionLike(G, S);
+    Section &To = sectionLike(G, S.getName(), S.getMemProt(), S.getMemLifetime());
     for (Block *B : S.blocks())
       Blocks[B] = B->isZeroFill()
                       ? &G.createZeroFillBlock(To, B->getSize(), B->getAddress(), B->getAlignment(),

@@ -1,5 +1,6 @@
 // An LLJIT that links with JITLink into our slabs. Its C API can select neither.
 #include "session.h"
+#include "coff.h"
 #include "macho.h"
 
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
@@ -28,12 +29,20 @@ Error report(LinkGraph &G) {
   return Error::success();
 }
 
-class Reporter : public ObjectLinkingLayer::Plugin {
+Error placeImageBase(LinkGraph &G) {
+  Job &J = *Job::Current;
+  coff::setImageBase(G, *J.Unit, baseOf(*J.Place) - coff::ImageBaseLead);
+  return Error::success();
+}
+
+class Passes : public ObjectLinkingLayer::Plugin {
 public:
   void modifyPassConfig(MaterializationResponsibility &, LinkGraph &G,
-                        PassConfiguration &Passes) override {
-    addMachOPasses(G, Passes);
-    Passes.PostFixupPasses.push_back(report);
+                        PassConfiguration &Config) override {
+    addMachOPasses(G, Config);
+    if (coff::is(G))
+      Config.PostAllocationPasses.push_back(placeImageBase);
+    Config.PostFixupPasses.push_back(report);
   }
   Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }
   Error notifyRemovingResources(JITDylib &, ResourceKey) override { return Error::success(); }
@@ -84,7 +93,7 @@ extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink
       .setObjectLinkingLayerCreator(
           [&S](ExecutionSession &ES, auto &...) -> Expected<std::unique_ptr<ObjectLayer>> {
             auto Layer = std::make_unique<ObjectLinkingLayer>(ES, *S->Memory);
-            Layer->addPlugin(std::make_shared<Reporter>());
+            Layer->addPlugin(std::make_shared<Passes>());
             return std::unique_ptr<ObjectLayer>(std::move(Layer));
           });
   auto Jit = Builder.create();

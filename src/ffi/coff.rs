@@ -1,4 +1,4 @@
-//! COMDATs and linker directives, which only COFF makes us touch.
+//! What only Windows makes us touch in a module: COMDATs, linker directives and initialisers.
 
 use std::ffi::CString;
 use std::marker::PhantomData;
@@ -33,6 +33,20 @@ impl Module<'_> {
         if let (Some(_), Some(comdat)) = (self.comdat_of(member), comdat.0) {
             // SAFETY: both are live, and a member is an object.
             unsafe { LLVMSetComdat(member.raw(), comdat.as_ptr()) }
+        }
+    }
+
+    /// Does nothing unless `variable` is the definition of an `i64`.
+    pub fn set_initial_value(&self, variable: Global<'_>, value: u64) {
+        let ty = variable.value_type();
+        // SAFETY: the global is live, and is checked to be a variable of the constant's type.
+        unsafe {
+            if !LLVMIsAGlobalVariable(variable.raw()).is_null()
+                && !variable.is_declaration()
+                && ty.integer_width() == 64
+            {
+                LLVMSetInitializer(variable.raw(), LLVMConstInt(ty.raw(), value, 0));
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Safe owners of the shim's and llvm-sys's pointers. Nothing else calls either.
 
 mod bytes;
+mod coff;
 pub(crate) mod context;
 pub(crate) mod debugger;
 pub(crate) mod fatal;

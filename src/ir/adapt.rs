@@ -2,6 +2,7 @@
 
 use crate::ffi::context::Module;
 use crate::ffi::values::{Flag, Function, Global, Linkage, Place, Storage, Visibility};
+use crate::target::platform::{Os, Platform};
 
 pub(crate) fn adapt(module: &Module<'_>) {
     for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
@@ -18,6 +19,10 @@ pub(crate) fn adapt(module: &Module<'_>) {
             module.replace_uses(alias, variable);
             alias.set_linkage(Linkage::LLVMPrivateLinkage);
         }
+    }
+
+    if Platform::of_triple(&module.triple()).is_some_and(|platform| platform.os == Os::Windows) {
+        super::adapt_windows::adapt(module);
     }
 
     let (zero_extend, sign_extend) = (Flag::named(c"zeroext"), Flag::named(c"signext"));

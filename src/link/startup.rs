@@ -33,7 +33,9 @@ fn classify(name: &str) -> Option<Table<'_>> {
         return match group.as_bytes().first()? {
             b'I' => table(false, (0, group), false),
             b'C' => table(false, (1, group), false),
-            b'P' | b'T' => table(true, (0, group), false),
+            // Destructors run last first, so this puts the pre-terminators before the terminators.
+            b'T' => table(true, (0, group), false),
+            b'P' => table(true, (1, group), false),
             _ => None,
         };
     }

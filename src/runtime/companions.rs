@@ -7,6 +7,10 @@ pub(crate) const OWNER: &[u8] = b"__orcjit_owner";
 /// The IR that defines `name`.
 pub(crate) fn source(name: &[u8]) -> Option<String> {
     let name = str::from_utf8(name).ok()?;
+    #[cfg(all(windows, target_arch = "x86_64"))]
+    if let Some(source) = super::msvc::companion(name) {
+        return Some(source);
+    }
     let (parameters, helper, arguments) = match name {
         "atexit" => ("ptr %f", "exit", "ptr %f, ptr null"),
         "__cxa_atexit" => ("ptr %f, ptr %x, ptr %image", "exit", "ptr %f, ptr %x"),
@@ -14,7 +18,8 @@ pub(crate) fn source(name: &[u8]) -> Option<String> {
         "__cxa_thread_atexit" | "__cxa_thread_atexit_impl" | "_tlv_atexit" => {
             ("ptr %f, ptr %x", "thread_exit", "ptr %f, ptr %x")
         }
-        "pthread_atfork" | "__register_atfork" => {
+        "__tlregdtor" => ("ptr %f", "thread_exit", "ptr %f, ptr null"),
+        "pthread_atfork" | "__register_atfork" if cfg!(unix) => {
             ("ptr %a, ptr %b, ptr %c", "fork", "ptr %a, ptr %b, ptr %c")
         }
         "__dso_handle" => return Some("@__dso_handle = weak hidden constant i64 0".into()),

@@ -5,11 +5,17 @@ mod atomics;
 pub(crate) mod companions;
 mod half;
 pub(crate) mod handlers;
+#[cfg(all(windows, target_arch = "x86_64"))]
+mod msvc;
 pub(crate) mod panics;
 pub(crate) mod tls;
 
 /// The address of one of our own builtins.
 pub(crate) fn function(name: &[u8]) -> Option<usize> {
+    #[cfg(all(windows, target_arch = "x86_64"))]
+    if let Some(address) = msvc::function(name) {
+        return Some(address);
+    }
     let name = str::from_utf8(name.strip_prefix(b"__")?).ok()?;
     let address = match name {
         "emutls_get_address" => tls::get_address as *const (),

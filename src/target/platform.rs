@@ -77,12 +77,9 @@ impl Platform {
     }
 
     /// Position-independent code in the small model reaches any address through its GOT. COFF has
-    /// no GOT, so x86-64 Windows takes the large model.
+    /// none, so there every import is made a `dllimport`.
     pub fn code_model(self) -> CodeModel {
-        match (self.arch, self.os) {
-            (Arch::X86_64, Os::Windows) => CodeModel::Large,
-            _ => CodeModel::Small,
-        }
+        CodeModel::Small
     }
 
     /// The name by which users know a symbol that an object spells `symbol`.
@@ -110,7 +107,7 @@ mod tests {
             ("aarch64-linux-gnu", "generic", false, CodeModel::Small),
             ("x86_64-apple-darwin", "penryn", false, CodeModel::Small),
             ("arm64-apple-macosx14.0.0", "apple-m1", true, CodeModel::Small),
-            ("x86_64-pc-windows-msvc19.33.0", "x86-64", false, CodeModel::Large),
+            ("x86_64-pc-windows-msvc19.33.0", "x86-64", false, CodeModel::Small),
             ("aarch64-pc-windows-msvc", "generic", true, CodeModel::Small),
         ];
         for (triple, cpu, x18, model) in table {

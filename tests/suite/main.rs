@@ -26,6 +26,8 @@ mod startup;
 #[cfg(feature = "cli")]
 mod tools;
 mod unwinding;
+#[cfg(all(windows, target_arch = "x86_64"))]
+mod windows;
 
 use orcjit::JitModule;
 

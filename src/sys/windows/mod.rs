@@ -1,1 +1,20 @@
-//! Windows.
+//! Windows, with Microsoft's C runtime.
+
+mod aliases;
+mod cpu;
+mod library;
+mod memory;
+mod process;
+#[cfg(target_arch = "x86_64")]
+mod throw;
+mod unwind;
+
+pub(crate) use cpu::{describe_cpu, ifunc_arguments};
+pub(crate) use library::{Library, find_in_process};
+pub(crate) use memory::{Reservation, address_space_is_limited, page_size};
+pub(crate) use process::{
+    SavedErrno, after_thread_destructors, environment, on_exit, on_fork, on_quick_exit, on_thread_exit,
+};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use throw::throw_cpp_exception;
+pub(crate) use unwind::{Registration, UnwindTables};

@@ -1,0 +1,42 @@
+// COFF for x86-64, at any distance and with no ORC runtime.
+#pragma once
+
+#include "graph.h"
+
+#include "llvm/ExecutionEngine/JITLink/x86_64.h"
+
+namespace orcjit::coff {
+
+/// IMAGE_REL_AMD64_ADDR32NB, an offset from the image base. Clear of JITLink's own COFF kinds.
+constexpr llvm::jitlink::Edge::Kind ImageRelative =
+    llvm::jitlink::x86_64::FirstPlatformRelocation + 32;
+
+constexpr llvm::StringLiteral ImageBaseName = "__ImageBase";
+
+/// All modules of a slab have one image base, this far below it: exception tables read an offset
+/// of 0 as "none". Mirrored in src/sys/windows/memory.rs.
+constexpr uint64_t ImageBaseLead = 64 << 10;
+
+/// Sections of COMDATs of which the largest wins end in this.
+constexpr llvm::StringLiteral LargestSuffix = ".largest";
+
+inline bool is(const LinkGraph &G) { return G.getTargetTriple().isOSBinFormatCOFF(); }
+
+/// A pointer inside the graph, which can reach any address.
+inline Symbol &slotFor(LinkGraph &G, Symbol &Target, int64_t Addend = 0) {
+  return llvm::jitlink::x86_64::createAnonymousPointer(
+      G, sectionNamed(G, "$slots", llvm::orc::MemProt::Read), &Target, Addend);
+}
+
+/// coff_reader.cpp: a graph in which all that a linker must keep is live. The object's
+/// alternate names are added to `Unit`.
+llvm::Expected<std::unique_ptr<LinkGraph>> read(llvm::MemoryBufferRef Object, Session &S,
+                                                Graph &Unit);
+
+/// coff.cpp: run on the whole graph, while its imports are still external.
+void prepare(Graph &Unit);
+
+/// coff.cpp: run once the graph has its addresses.
+void setImageBase(LinkGraph &G, Graph &Unit, uint64_t Base);
+
+} // namespace orcjit::coff

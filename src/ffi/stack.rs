@@ -1,0 +1,79 @@
+//! The stack that LLVM runs on, which a fatal error leaves for good.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Once;
+use std::{io, ptr};
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+
+use super::Failure;
+use crate::ffi::bytes::text;
+
+unsafe extern "C" {
+    safe fn orcjit_shim_catch_fatal_errors(handler: unsafe extern "C" fn(*const c_char));
+    safe fn orcjit_shim_save_activity() -> *const c_void;
+    fn orcjit_shim_restore_activity(saved: *const c_void);
+}
+
+thread_local! {
+    /// The way off the stack that this thread is running on; null on the thread's own.
+    static ESCAPE: Cell<*const Yielder<(), Failure>> = const { Cell::new(ptr::null()) };
+}
+
+unsafe extern "C" fn contain(reason: *const c_char) {
+    // SAFETY: `ESCAPE` is only set while its coroutine is running on this thread.
+    if let Some(escape) = unsafe { ESCAPE.get().as_ref() } {
+        // SAFETY: LLVM passes a C string.
+        escape.suspend(Failure::here(text(unsafe { CStr::from_ptr(reason) }.to_bytes())));
+    }
+}
+
+/// A stack for LLVM to run on, and to be left behind on.
+pub(crate) struct Stack(DefaultStack);
+
+// SAFETY: between calls of `run`, it is only a mapping.
+unsafe impl Send for Stack {}
+
+impl Stack {
+    pub fn new(size: usize) -> io::Result<Self> {
+        static INSTALL: Once = Once::new();
+        INSTALL.call_once(|| orcjit_shim_catch_fatal_errors(contain));
+        DefaultStack::new(size).map(Self)
+    }
+
+    /// Runs `job` on this stack. After a fatal error, what `job` owned is leaked.
+    ///
+    /// # Safety
+    /// `job` can be cut short at any call into LLVM: across those it holds no lock and lends its
+    /// locals to no other thread. After an error, LLVM objects that it borrowed mutably are
+    /// neither used nor dropped.
+    pub unsafe fn run<R>(&mut self, job: impl FnOnce() -> R) -> Result<R, Failure> {
+        struct Restore(*const Yielder<(), Failure>, *const c_void);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                ESCAPE.set(self.0);
+                // SAFETY: the state was saved on this thread, by a frame that is still live.
+                unsafe { orcjit_shim_restore_activity(self.1) }
+            }
+        }
+
+        let _restore = Restore(ESCAPE.get(), orcjit_shim_save_activity());
+        let body = |escape: &Yielder<(), Failure>, ()| {
+            ESCAPE.set(escape);
+            job()
+        };
+        // SAFETY: the coroutine has returned or been reset by the end of this function, so it
+        // outlives nothing that `job` borrows.
+        let mut coroutine = unsafe { Coroutine::with_stack_unchecked(&mut self.0, body) };
+        match coroutine.resume(()) {
+            CoroutineResult::Return(result) => Ok(result),
+            CoroutineResult::Yield(failure) => {
+                // SAFETY: the caller promises that the frames may go without being dropped.
+                unsafe { coroutine.force_reset() };
+                Err(failure)
+            }
+        }
+    }
+}

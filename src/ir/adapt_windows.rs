@@ -1,0 +1,85 @@
+//! What IR needs on top of [`adapt`](super::adapt) to become COFF that runs anywhere.
+
+use std::collections::HashMap;
+
+use crate::ffi::context::Module;
+use crate::ffi::values::{Global, Linkage, Storage};
+use crate::runtime::tls;
+
+pub(super) fn adapt(module: &Module<'_>) {
+    for global in module.globals().filter(|global| !global.is_local() && !global.name().starts_with(b"llvm."))
+    {
+        if !global.is_import() {
+            hide_by_directive(module, global);
+        } else if !global.is_thread_local()
+            && global.linkage() != Linkage::LLVMExternalWeakLinkage
+            && global.name() != b"__ImageBase"
+        {
+            // Nothing else makes COFF code load an address from a slot. The exceptions get one from
+            // LLVM or from the link, or need none.
+            global.set_storage(Storage::LLVMDLLImportStorageClass);
+        }
+    }
+    rename_thread_local_comdats(module);
+    set_stdio_options(module);
+}
+
+/// The headers' `printf` and `scanf` read their options from variables that a program's start-up
+/// code sets: Microsoft's meaning of `%s` in wide formats, and correct rounding.
+fn set_stdio_options(module: &Module<'_>) {
+    for variable in module.variables() {
+        let has = |part: &str| str::from_utf8(variable.name()).is_ok_and(|name| name.contains(part));
+        match has("_OptionsStorage") {
+            true if has("__local_stdio_printf_options") => module.set_initial_value(variable, 4 | 32),
+            true if has("__local_stdio_scanf_options") => module.set_initial_value(variable, 2),
+            _ => {}
+        }
+    }
+}
+
+/// A COMDAT is named after a symbol in it, and an emulated thread-local has none of its own name.
+fn rename_thread_local_comdats(module: &Module<'_>) {
+    let mut renamed = HashMap::new();
+    for variable in module.variables().filter(|variable| variable.is_thread_local()) {
+        if module.comdat_of(variable).is_some_and(|comdat| comdat == module.comdat(variable.name())) {
+            renamed.insert(module.comdat(variable.name()), variable);
+        }
+    }
+    for member in module.globals().filter(|global| !global.is_thread_local()) {
+        if let Some(key) = module.comdat_of(member).and_then(|comdat| renamed.get(&comdat)) {
+            module.set_comdat(member, module.comdat(&[tls::PREFIX, key.name()].concat()));
+            // The optimiser no longer sees that the member needs it.
+            if key.linkage() == Linkage::LLVMLinkOnceODRLinkage {
+                key.set_linkage(Linkage::LLVMWeakODRLinkage);
+            }
+        }
+    }
+}
+
+/// COFF's symbols have no visibility. This directive is how MinGW's objects say "hidden".
+fn hide_by_directive(module: &Module<'_>, global: Global<'_>) {
+    if module.is_hidden(global) {
+        let prefix = if global.is_thread_local() { tls::PREFIX } else { b"" };
+        let name = global.name().strip_prefix(b"\x01").unwrap_or(global.name());
+        module.add_linker_option(&[b"-exclude-symbols:", &*quoted(&[prefix, name].concat())].concat());
+    }
+}
+
+/// As an argument on a Windows command line, where only backslashes before a quote are special.
+fn quoted(text: &[u8]) -> Vec<u8> {
+    let mut result = vec![b'"'];
+    let double_backslashes = |result: &mut Vec<u8>| {
+        let count = result.iter().rev().take_while(|&&byte| byte == b'\\').count();
+        result.resize(result.len() + count, b'\\');
+    };
+    for &byte in text {
+        if byte == b'"' {
+            double_backslashes(&mut result);
+            result.push(b'\\');
+        }
+        result.push(byte);
+    }
+    double_backslashes(&mut result);
+    result.push(b'"');
+    result
+}

@@ -1,0 +1,207 @@
+//! The parts of Microsoft's C and C++ runtimes that are linked into each program, so that no DLL
+//! exports them.
+
+mod statics;
+mod stdio;
+
+unsafe extern "C" {
+    fn __chkstk();
+    fn __security_check_cookie();
+    fn __GSHandlerCheck();
+    safe static __security_cookie: u64;
+    #[link_name = "\x01??_7type_info@@6B@"]
+    static TYPE_INFO_VTABLE: u8;
+}
+
+/// Our own functions, and those for which the host's copy serves.
+pub(super) fn function(name: &[u8]) -> Option<usize> {
+    static UNUSED: u32 = 0;
+    let address = match str::from_utf8(name).ok()? {
+        "__chkstk" => __chkstk as *const (),
+        "__security_check_cookie" => __security_check_cookie as _,
+        "__GSHandlerCheck" => __GSHandlerCheck as _,
+        "??_7type_info@@6B@" => (&raw const TYPE_INFO_VTABLE).cast(),
+        "_CxxThrowException" => crate::sys::throw_cpp_exception as _,
+        "_fltused" => (&raw const UNUSED).cast(),
+        "__orcjit_static_begin" => statics::begin as _,
+        "__orcjit_static_end" => statics::end as _,
+        "_Init_thread_abort" => statics::abort as _,
+        _ => return None,
+    };
+    Some(address as usize)
+}
+
+/// The IR that defines `name`.
+pub(super) fn companion(name: &str) -> Option<String> {
+    let ir = match name {
+        // Code reads it directly, so it must be near. The host's check compares it with the host's.
+        "__security_cookie" => format!("@{name} = weak hidden constant i64 {}", __security_cookie as i64),
+        "__emutls_v._Init_thread_epoch" | "_Init_thread_header" | "_Init_thread_footer" => statics::IR.into(),
+        "__emutls_v.__tls_guard" | "__dyn_tls_on_demand_init" => THREAD_LOCAL_INITIALIZERS.into(),
+        "?nothrow@std@@3Unothrow_t@1@B" => format!("@\"{name}\" = weak hidden constant i8 0"),
+        // The head of the list of names that `type_info::name` has made.
+        "?__type_info_root_node@@3U__type_info_node@@A" => {
+            format!("@\"{name}\" = weak hidden global [2 x i64] zeroinitializer, align 16")
+        }
+        // It lists a facet to be freed at exit.
+        "?_Facet_Register@std@@YAXPEAV_Facet_base@1@@Z" => {
+            format!("define weak hidden void @\"{name}\"(ptr) {{ ret void }}")
+        }
+        _ => {
+            return stdio::companion(name)
+                .or_else(|| allocation(name))
+                .or_else(|| float_math(name))
+                .or_else(|| older_quad_helper(name));
+        }
+    };
+    Some(ir)
+}
+
+/// Clang's code tests the guard before it uses a thread-local that has an initialiser. The
+/// initialisers lie between the two markers.
+const THREAD_LOCAL_INITIALIZERS: &str = r#"
+    @__tls_guard = weak hidden thread_local global i8 0
+    @first = private constant ptr null, section ".CRT$XDA"
+    @last = private constant ptr null, section ".CRT$XDZ"
+    define weak hidden void @__dyn_tls_on_demand_init() {
+      store i8 1, ptr @__tls_guard
+      br label %read
+    read:
+      %slot = phi ptr [ @first, %0 ], [ %next, %step ]
+      %initializer = load volatile ptr, ptr %slot
+      %is_padding = icmp eq ptr %initializer, null
+      br i1 %is_padding, label %step, label %run
+    run:
+      call void %initializer()
+      br label %step
+    step:
+      %next = getelementptr ptr, ptr %slot, i64 1
+      %more = icmp ult ptr %next, @last
+      br i1 %more, label %read, label %done
+    done:
+      ret void
+    }"#;
+
+/// `operator new` and `delete`. As the standard asks, each form calls the plainer one, which the
+/// module may have replaced.
+fn allocation(name: &str) -> Option<String> {
+    let (operator, rest) = name.split_at_checked(name.find('@')?)?;
+    let (is_new, is_array) = match operator {
+        "??2" => (true, false),
+        "??_U" => (true, true),
+        "??3" => (false, false),
+        "??_V" => (false, true),
+        _ => return None,
+    };
+    let stem = if is_new { "@YAPEAX_K" } else { "@YAXPEAX" };
+    let mut rest = rest.strip_prefix(stem)?.strip_suffix("@Z")?;
+    let mut take = |prefixes: &[&str]| {
+        prefixes.iter().find_map(|prefix| rest.strip_prefix(prefix)).map(|after| rest = after).is_some()
+    };
+    const ALIGNMENT: &str = "W4align_val_t@std@@";
+    let sized = !is_new && take(&["_K"]);
+    let aligned = take(&[ALIGNMENT]);
+    let nothrow = take(&["AEBUnothrow_t@std@@", "AEBUnothrow_t@1@"]);
+    if !rest.is_empty() {
+        return None;
+    }
+
+    let only = |condition: bool, text: &'static str| if condition { text } else { "" };
+    let (result, first) = if is_new { ("ptr", "i64 %x") } else { ("void", "ptr %x") };
+    let arguments = format!("{first}{}", only(aligned, ", i64 %alignment"));
+    let head = format!(
+        "define weak hidden {result} @\"{name}\"({first}{}{}{})",
+        only(sized, ", i64 %size"),
+        only(aligned, ", i64 %alignment"),
+        only(nothrow, ", ptr %tag")
+    );
+    let plainer = if sized || nothrow {
+        operator
+    } else if is_new {
+        "??2"
+    } else {
+        "??3"
+    };
+    let callee = match (sized || nothrow || is_array, is_new) {
+        (true, _) => format!("@\"{plainer}{stem}{}@Z\"", only(aligned, ALIGNMENT)),
+        (false, true) => format!("@{}malloc", only(aligned, "_aligned_")),
+        (false, false) => format!("@{}free", only(aligned, "_aligned_")),
+    };
+    let call = format!("{result} {callee}({arguments})");
+    let body = match (is_new, nothrow, is_array) {
+        (false, ..) => format!("{{ call {call}  ret void }}"),
+        (true, false, true) => format!("{{ %block = call {call}  ret ptr %block }}"),
+        (true, true, _) => format!(
+            "personality ptr @__CxxFrameHandler3 {{
+               %block = invoke {call} to label %done unwind label %dispatch
+             done: ret ptr %block
+             dispatch: %switch = catchswitch within none [label %any] unwind to caller
+             any: %pad = catchpad within %switch [ptr null, i32 64, ptr null]
+               catchret from %pad to label %failed
+             failed: ret ptr null
+             }}
+             declare i32 @__CxxFrameHandler3(...)"
+        ),
+        (true, false, false) => format!(
+            "{{ br label %try
+             try: %block = call {call}
+               %failed = icmp eq ptr %block, null
+               br i1 %failed, label %handler, label %done
+             handler: %freed = call i32 @_callnewh(i64 %x)
+               %again = icmp ne i32 %freed, 0
+               br i1 %again, label %try, label %throw
+             throw: call void @\"?_Xbad_alloc@std@@YAXXZ\"()  unreachable
+             done: ret ptr %block
+             }}
+             declare i32 @_callnewh(i64)
+             declare void @\"?_Xbad_alloc@std@@YAXXZ\"()"
+        ),
+    };
+    Some(format!("declare {call}\n{head} {body}"))
+}
+
+/// The headers define these by their versions for `double`.
+fn float_math(name: &str) -> Option<String> {
+    let more = match name {
+        "fabsf" => "",
+        "ldexpf" => ", i32 %y",
+        "frexpf" => ", ptr %y",
+        _ => return None,
+    };
+    let wide = format!("double @{}(double %wide{more})", &name[..name.len() - 1]);
+    Some(format!(
+        "declare {wide}
+         define weak hidden float @{name}(float %x{more}) {{
+           %wide = fpext float %x to double
+           %result = call {wide}
+           %narrow = fptrunc double %result to float
+           ret float %narrow
+         }}"
+    ))
+}
+
+/// LLVM 23 returns an `fp128` in memory, and compiler-rt from before that returns it in xmm0.
+fn older_quad_helper(name: &str) -> Option<String> {
+    option_env!("ORCJIT_BUILTINS_RETURN_FP128_IN_XMM0")?;
+    // Whatever is wider than 8 bytes is passed by its address.
+    let parameters = match name.strip_prefix("__")? {
+        "addtf3" | "subtf3" | "multf3" | "divtf3" => "ptr %x, ptr %y",
+        "powitf2" => "ptr %x, i32 %y",
+        "extendhftf2" => "half %x",
+        "extendsftf2" => "float %x",
+        "extenddftf2" => "double %x",
+        "floatsitf" | "floatunsitf" => "i32 %x",
+        "floatditf" | "floatunditf" => "i64 %x",
+        "extendxftf2" | "floattitf" | "floatuntitf" => "ptr %x",
+        _ => return None,
+    };
+    let older = format!("<2 x i64> @__orcjit_unadapted{name}({parameters})");
+    Some(format!(
+        "declare {older}
+         define weak hidden ptr @{name}(ptr %result, {parameters}) {{
+           %value = call {older}
+           store <2 x i64> %value, ptr %result, align 1
+           ret ptr %result
+         }}"
+    ))
+}

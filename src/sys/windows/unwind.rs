@@ -1,0 +1,142 @@
+//! Shows modules' `.pdata` to the system's unwinder.
+//!
+//! The system gets one callback for each slab. It would search a table for each module in a list,
+//! and Wine takes such a table to cover all from its image base up, other modules' code too.
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::{ptr, slice};
+
+use super::memory::extent;
+use crate::memory::Section;
+
+/// x86-64's `RUNTIME_FUNCTION`. Each field is an offset from the image base.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Entry {
+    begin: u32,
+    end: u32,
+    unwind_info: u32,
+}
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    fn RtlInstallFunctionTableCallback(
+        identifier: usize,
+        base: usize,
+        length: u32,
+        callback: unsafe extern "system" fn(usize, *const c_void) -> *const Entry,
+        context: *const c_void,
+        debugger_library: *const u16,
+    ) -> bool;
+    fn RtlDeleteFunctionTable(identifier: usize) -> bool;
+}
+
+struct Index {
+    base: usize,
+    /// By the start of each module's code, its entries in order. The unwinder points into these
+    /// for as long as it works on a frame of that module.
+    modules: RwLock<BTreeMap<usize, Box<[Entry]>>>,
+}
+
+impl Index {
+    /// The two low bits mark a callback.
+    fn identifier(&self) -> usize {
+        self.base | 3
+    }
+}
+
+unsafe extern "system" fn find(address: usize, index: *const c_void) -> *const Entry {
+    // SAFETY: `UnwindTables` removes this callback before it lets go of the index.
+    let index = unsafe { &*index.cast::<Index>() };
+    let offset = address.wrapping_sub(index.base);
+    let modules = index.modules.read().unwrap_or_else(PoisonError::into_inner);
+    let entry = modules.range(..=address).next_back().and_then(|(_, entries)| {
+        entries[..entries.partition_point(|entry| entry.begin as usize <= offset)].last()
+    });
+    entry.filter(|entry| offset < entry.end as usize).map_or(ptr::null(), ptr::from_ref)
+}
+
+/// The unwind tables of one slab; `None` if the system refused the callback.
+pub(crate) struct UnwindTables(Option<Arc<Index>>);
+
+/// A module's unwind table, which the unwinder can see. Dropping this hides it again.
+pub(crate) struct Registration {
+    index: Arc<Index>,
+    code: usize,
+}
+
+impl UnwindTables {
+    /// `code_lane` is the start of the code of a slab that is still empty.
+    pub fn new(code_lane: usize) -> Self {
+        // The lane may be empty, and then it starts past the end.
+        let slab = extent(code_lane - 1);
+        let index = Arc::new(Index { base: slab.start, modules: RwLock::default() });
+        // SAFETY: `find` takes an index, and `drop` removes it while the index lasts.
+        let installed = u32::try_from(slab.len()).is_ok_and(|length| unsafe {
+            let context = Arc::as_ptr(&index).cast();
+            RtlInstallFunctionTableCallback(
+                index.identifier(),
+                slab.start,
+                length,
+                find,
+                context,
+                ptr::null(),
+            )
+        });
+        Self(installed.then_some(index))
+    }
+
+    /// # Safety
+    /// `sections` and `code` are a linked module's in this slab, and outlive the result.
+    pub unsafe fn register(
+        &self,
+        sections: &[Section],
+        code: Range<usize>,
+    ) -> Result<Option<Registration>, String> {
+        let index = self.0.as_ref().ok_or("Windows refused its unwind table")?;
+        let mut entries = Vec::new();
+        let is_table =
+            |section: &&Section| section.name.split(|&byte| byte == b'\'').next() == Some(b".pdata");
+        for Section { range, .. } in sections.iter().filter(is_table) {
+            // SAFETY: the caller promises that the section is mapped.
+            let bytes = unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) };
+            entries.extend(bytes.as_chunks().0.as_chunks().0.iter().map(|fields| {
+                let [begin, end, unwind_info] = fields.map(u32::from_le_bytes);
+                Entry { begin, end, unwind_info }
+            }));
+        }
+        entries.retain(|entry| entry.begin != entry.end);
+        let is_inside = |entry: &Entry| {
+            let (begin, end) = (index.base + entry.begin as usize, index.base + entry.end as usize);
+            code.start <= begin && begin < end && end <= code.end
+        };
+        if !entries.iter().all(is_inside) {
+            return Err("its unwind table describes code that is not its own".into());
+        }
+        if entries.is_empty() {
+            return Ok(None);
+        }
+        // Each COMDAT brings its own entries.
+        entries.sort_unstable_by_key(|entry| entry.begin);
+        index.modules.write().unwrap_or_else(PoisonError::into_inner).insert(code.start, entries.into());
+        Ok(Some(Registration { index: Arc::clone(index), code: code.start }))
+    }
+}
+
+impl Drop for UnwindTables {
+    fn drop(&mut self) {
+        if let Some(index) = &self.0 {
+            // SAFETY: `new` installed it. The slab is empty, so no stack has a frame in it.
+            unsafe { RtlDeleteFunctionTable(index.identifier()) };
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.index.modules.write().unwrap_or_else(PoisonError::into_inner).remove(&self.code);
+    }
+}

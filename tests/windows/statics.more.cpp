@@ -1,0 +1,8 @@
+#include "statics.h"
+
+int shared;
+
+void fail() {
+  shared = Once<int>::runs + once;
+  throw "thrown";
+}
