@@ -53,7 +53,7 @@ std::vector<Indirect> addIfuncStubs(LinkGraph &G, ArrayRef<StringRef> Names) {
     Symbol &Resolver = G.addAnonymousSymbol(S->getBlock(), S->getOffset(), 0, true, true);
     Block &Pointer = G.createZeroFillBlock(Slots, 8, orc::ExecutorAddr(), 8, 0);
     Symbol &Slot = G.addAnonymousSymbol(Pointer, 0, 8, false, true);
-    Symbol &Stub = getPointerJumpStubCreator(G.getTargetTriple())(G, Stubs, Slot);
+    Symbol &Stub = stubOf(getPointerJumpStubCreator(G.getTargetTriple())(G, Stubs, Slot));
     G.transferDefinedSymbol(*S, Stub.getBlock(), 0, Stub.getSize());
     Indirects.push_back({&Slot, &Resolver});
   }

@@ -39,6 +39,7 @@ static_assert(sizeof(Need) == 32 && sizeof(Client) == 56);
 struct Job {
   const Client *Caller = nullptr;
   Graph *Unit = nullptr;
+  LinkGraph *Placing = nullptr;
   Slab *Place = nullptr;
   /// The content size of each segment that has yet to get its working memory, last first.
   llvm::SmallVector<uint64_t, LaneCount> Unprepared;

@@ -42,8 +42,8 @@ public:
   }
 
   /// The size that the manager passes includes the zero fill, which needs no working memory.
-  char *prepare(LinkGraph &G, ExecutorAddr, size_t) override {
-    auto Buffer = G.allocateBuffer(Job::Current->Unprepared.pop_back_val());
+  char *prepare(ORCJIT_GRAPH_AND ExecutorAddr, size_t) override {
+    auto Buffer = Job::Current->Placing->allocateBuffer(Job::Current->Unprepared.pop_back_val());
     std::fill(Buffer.begin(), Buffer.end(), 0);
     return Buffer.data();
   }
@@ -150,6 +150,7 @@ class SlabRouter : public JITLinkMemoryManager {
 public:
   void allocate(const JITLinkDylib *, LinkGraph &G, OnAllocatedFunction Done) override {
     Job &J = *Job::Current;
+    J.Placing = &G;
     if (Error E = sortIntoLanes(G))
       return Done(std::move(E));
     Need N = measure(G, J.Unprepared);

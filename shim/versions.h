@@ -8,7 +8,37 @@
 #error "orcjit supports LLVM 19 to 23"
 #endif
 
+// Since LLVM 20, a graph interns its names in a pool. Since 22, a mapper is shown the graph.
+#if LLVM_VERSION_MAJOR >= 20
+#define ORCJIT_AND_POOL(Pool) , Pool
+#else
+#define ORCJIT_AND_POOL(Pool)
+#endif
+#if LLVM_VERSION_MAJOR >= 22
+#define ORCJIT_GRAPH_AND llvm::jitlink::LinkGraph &,
+#else
+#define ORCJIT_GRAPH_AND
+#endif
+
 namespace orcjit {
+
+/// The text of a JITLink symbol's name.
+template <typename Name> llvm::StringRef textOf(const Name &N) {
+#if LLVM_VERSION_MAJOR >= 20
+  return *N;
+#else
+  return N;
+#endif
+}
+
+/// The symbol that a creator of stubs returns. Before LLVM 20 it had room for an error.
+template <typename Result> auto &stubOf(Result &&R) {
+#if LLVM_VERSION_MAJOR >= 20
+  return R;
+#else
+  return cantFail(std::move(R));
+#endif
+}
 
 /// A triple as the target registry and modules take it: a string before LLVM 21.
 inline auto tripleArgument(const llvm::Triple &T) {

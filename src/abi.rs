@@ -133,10 +133,18 @@ macro_rules! function_type {
     };
 }
 
+macro_rules! variadic {
+    () => {};
+    ($($ty:ident),+) => {
+        pointer!(unsafe extern "C" fn($($ty),+, ...) -> R; $($ty),+);
+    };
+}
+
 macro_rules! arity {
     ($($value:ident: $ty:ident),*) => {
         function_type!("C"; $($ty),*);
         function_type!("C-unwind"; $($ty),*);
+        variadic!($($ty),*);
 
         impl<Z: sealed::HostClosure<($($ty,)*)>, $($ty),*> HostClosure<($($ty,)*)> for Z {}
         impl<Z, R: Abi + Default, $($ty: Abi),*> sealed::HostClosure<($($ty,)*)> for Z

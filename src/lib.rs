@@ -61,3 +61,7 @@ pub use crate::jit::Jit;
 pub use crate::module::JitModule;
 pub use crate::replaceable::{Replaceable, Replaced};
 pub use crate::target::Target;
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"))]
+struct Manual;

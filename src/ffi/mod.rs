@@ -14,10 +14,7 @@ pub(crate) mod target;
 pub(crate) mod values;
 pub(crate) mod x18;
 
-#[cfg(feature = "llvm22-1")]
-use llvm_sys_221 as llvm;
-#[cfg(feature = "llvm23-1")]
-use llvm_sys_231 as llvm;
+use inkwell::llvm_sys as llvm;
 
 /// The version of the LLVM that is loaded.
 pub(crate) fn llvm_version() -> [u32; 3] {

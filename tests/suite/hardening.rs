@@ -148,6 +148,44 @@ fn code_runs_where_memory_may_not_become_executable() {
     }
 }
 
+/// Makes `mmap` and `mprotect` refuse `PROT_EXEC` on this thread, as a strict SELinux policy does.
+fn deny_all_executable_memory() {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
+    let step = |code: u32, k: u32, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
+    let mut program = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0, 0),
+        step(BPF_JMP | BPF_JEQ, libc::SYS_mmap as u32, 1, 0),
+        step(BPF_JMP | BPF_JEQ, libc::SYS_mprotect as u32, 0, 3),
+        // The third argument.
+        step(BPF_LD | BPF_W | BPF_ABS, 32, 0, 0),
+        step(BPF_JMP | BPF_JSET, libc::PROT_EXEC as u32, 0, 1),
+        step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EACCES as u32, 0, 0),
+        step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
+    ];
+    let filter = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
+    // SAFETY: this only restricts the thread, which is the test's own, and the kernel copies the program.
+    let status = unsafe {
+        libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize);
+        libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &filter)
+    };
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn where_nothing_may_be_executable_the_error_says_so() {
+    if is_emulated() {
+        return;
+    }
+    passes_in_child("orcjit", || {
+        deny_all_executable_memory();
+        let jit = Jit::new().unwrap();
+        let refusal = message(jit.add_ir("m", constant("f", 1)));
+        assert!(refusal.contains("the OS denies executable memory"), "{refusal}");
+        assert_eq!(jit.stats().committed, 0);
+        assert!(jit.add_ir("data", "@g = global i8 1").is_ok());
+    });
+}
+
 #[test]
 fn under_a_limit_slabs_shrink_and_exhaustion_is_an_error() {
     if is_emulated() {
