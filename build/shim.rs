@@ -1,7 +1,5 @@
 //! Compiles the C++ in `shim/` with the flags that LLVM's headers need.
 
-use std::fs;
-
 use crate::llvm::Llvm;
 
 pub fn compile(llvm: &Llvm) -> Result<(), String> {
@@ -42,12 +40,8 @@ pub fn compile(llvm: &Llvm) -> Result<(), String> {
         }
     }
 
-    let entries = fs::read_dir("shim").map_err(|e| format!("cannot list shim/: {e}"))?;
-    let mut sources: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    sources.retain(|path| path.extension().is_some_and(|extension| extension == "cpp"));
-    sources.sort();
     build
-        .files(sources)
+        .files(["shim/units/ir.cpp", "shim/units/link.cpp"])
         .try_compile("orcjit_shim")
         .map_err(|e| llvm.advice(&format!("cannot compile its shim: {e}")))
 }

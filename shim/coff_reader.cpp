@@ -5,6 +5,7 @@
 #include "coff.h"
 #include "session.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Object/COFF.h"
 #include "llvm/Support/CommandLine.h"
@@ -294,9 +295,8 @@ Expected<std::unique_ptr<LinkGraph>> coff::read(MemoryBufferRef Object, Session 
     return File.takeError();
   if ((*File)->getMachine() != IMAGE_FILE_MACHINE_AMD64)
     return failure("it is not a COFF object for x86-64");
-  auto G = std::make_unique<LinkGraph>(Object.getBufferIdentifier().str(), S.names(),
-                                       Triple("x86_64-pc-windows-msvc"), SubtargetFeatures(),
-                                       edgeKindName);
+  auto G = newGraph<LinkGraph>(Object.getBufferIdentifier().str(), S.names(),
+                               Triple("x86_64-pc-windows-msvc"), edgeKindName);
   if (Error E = Reader(**File, *G, Unit).run())
     return E;
   return G;

@@ -61,8 +61,7 @@ extern "C" void orcjit_shim_graph_mark_blocks(Graph *Unit, Bytes Prefix) {
         continue;
       Definition Mark{};
       Mark.Sym = &G.addAnonymousSymbol(*B, 0, 0, false, true);
-      Unit->Definitions.insert(
-          {G.allocateName(Prefix.str() + Twine(Number) + ":" + Twine(Offset)), Mark});
+      Unit->Definitions.insert({keep(G, Prefix.str() + Twine(Number) + ":" + Twine(Offset)), Mark});
     }
   }
 }

@@ -55,7 +55,7 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
   auto Ifuncs = hideIfuncs(Copy->getBuffer());
   auto Parsed = S.Jit->getTargetTriple().isOSBinFormatCOFF()
                     ? coff::read(Copy->getMemBufferRef(), S, Into)
-                    : createLinkGraphFromObject(Copy->getMemBufferRef(), S.names());
+                    : createLinkGraphFromObject(Copy->getMemBufferRef() ORCJIT_AND_POOL(S.names()));
   if (!Parsed)
     return Parsed.takeError();
   Into.Objects.push_back(std::move(Copy));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bytes.h"
+#include "versions.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ExecutionEngine/JITLink/JITLink.h"
@@ -46,7 +47,13 @@ struct Graph {
   uint64_t NextAddress = 0, NameCount = 0;
 };
 
-inline llvm::StringRef nameOf(const Symbol &S) { return S.hasName() ? *S.getName() : ""; }
+inline llvm::StringRef nameOf(const Symbol &S) { return S.hasName() ? textOf(S.getName()) : ""; }
+
+/// A copy that lasts as long as the graph.
+inline llvm::StringRef keep(LinkGraph &G, const llvm::Twine &Name) {
+  auto Copy = G.allocateContent(Name);
+  return {Copy.data(), Copy.size()};
+}
 
 inline bool isAllocated(const llvm::jitlink::Section &S) {
   return S.getMemLifetime() != llvm::orc::MemLifetime::NoAlloc;

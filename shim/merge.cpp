@@ -34,7 +34,7 @@ Section &sectionLike(LinkGraph &G, StringRef Stem, orc::MemProt Prot, orc::MemLi
       return *S;
     Name += '\'';
   }
-  Section &S = G.createSection(G.allocateName(Name), Prot);
+  Section &S = G.createSection(keep(G, Name), Prot);
   S.setMemLifetime(Lifetime);
   return S;
 }
@@ -64,7 +64,7 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
 
   // JITLink's GOT has one entry to a name, so two objects' symbols must not share one.
   auto Renamed = [&](const Symbol &S) {
-    return G.allocateName(nameOf(S) + "'" + Twine(Into.Objects.size()));
+    return keep(G, nameOf(S) + "'" + Twine(Into.Objects.size()));
   };
   DenseMap<Symbol *, Symbol *> Symbols;
   for (Symbol *S : From.defined_symbols())

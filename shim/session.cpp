@@ -128,8 +128,7 @@ extern "C" ResourceTracker *orcjit_shim_link(Session *S, Graph *Unit, const Clie
       SymbolLookupSet(Name, orc::SymbolLookupFlags::WeaklyReferencedSymbol), SymbolState::Ready,
       [](Expected<SymbolMap> Result) { consumeError(Result.takeError()); },
       NoDependenciesToRegister);
-  static_cast<LinkGraphLinkingLayer &>(
-      static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer()))
+  static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer())
       .emit(Right.get(), std::move(Unit->G));
 
   ++S->Live;

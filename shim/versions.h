@@ -2,7 +2,10 @@
 #pragma once
 
 #include "llvm/Config/llvm-config.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
 #include "llvm/TargetParser/Triple.h"
+
+#include <memory>
 
 #if LLVM_VERSION_MAJOR < 19 || LLVM_VERSION_MAJOR > 23
 #error "orcjit supports LLVM 19 to 23"
@@ -21,6 +24,16 @@
 #endif
 
 namespace orcjit {
+
+template <typename Graph, typename Pool, typename KindName>
+auto newGraph(std::string Name, [[maybe_unused]] Pool Names, const llvm::Triple &T,
+              KindName Kinds) {
+#if LLVM_VERSION_MAJOR >= 20
+  return std::make_unique<Graph>(Name, Names, T, llvm::SubtargetFeatures(), Kinds);
+#else
+  return std::make_unique<Graph>(Name, T, Kinds);
+#endif
+}
 
 /// The text of a JITLink symbol's name.
 template <typename Name> llvm::StringRef textOf(const Name &N) {

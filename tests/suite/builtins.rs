@@ -113,7 +113,8 @@ fn bfloat_arithmetic_keeps_subnormals() {
 }
 
 #[test]
-#[cfg(all(target_arch = "x86_64", not(windows)))]
+// LLVM 19 cannot compile the conversion.
+#[cfg(all(target_arch = "x86_64", not(windows), not(feature = "llvm19-1")))]
 fn x87_to_bfloat_rounds_once() {
     let tie = 0x3fff << 64 | 0x8080 << 48;
     for narrow in converters("fptrunc", "x86_fp80", "bfloat") {

@@ -126,7 +126,10 @@ pub fn clang(flags: &[&str], source: &str) -> Vec<u8> {
     output.stdout
 }
 
-/// A folder of the material beside the checkout, if that is there.
+/// A folder of the material beside the checkout, if that is there. Its IR is LLVM 22's.
 pub fn shared(folder: &str) -> Option<PathBuf> {
+    if orcjit::inkwell::support::get_llvm_version().0 < 22 {
+        return None;
+    }
     Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder)).filter(|path| path.is_dir())
 }

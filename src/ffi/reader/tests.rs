@@ -1,8 +1,5 @@
 //! A direct copy must be what a trip through bitcode gives.
 
-use std::fs;
-use std::path::Path;
-
 use super::super::bytes::take_message;
 use super::super::llvm::core::LLVMPrintModuleToString;
 use super::*;
@@ -101,12 +98,13 @@ fn the_rest_is_declined_and_leaves_the_original_alone() {
 }
 
 #[test]
+#[cfg(not(any(feature = "llvm19-1", feature = "llvm20-1", feature = "llvm21-1")))]
 fn the_corpus_is_copied_exactly() {
     for folder in ["../shared/corpus", "../shared/corpus/kernels"] {
-        let Ok(files) = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) else { return };
+        let Ok(files) = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) else { return };
         let programs = files
             .map(|file| file.unwrap().path())
             .filter(|path| path.extension().is_some_and(|extension| extension == "ll"));
-        assert!(programs.filter(|path| check(&fs::read(path).unwrap())).count() >= 2);
+        assert!(programs.filter(|path| check(&std::fs::read(path).unwrap())).count() >= 2);
     }
 }

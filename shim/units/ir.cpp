@@ -1,0 +1,12 @@
+// The files that use LLVM's IR headers, compiled as one: reading those is most of the time.
+#include "../bfloat.cpp"
+#include "../codegen.cpp"
+#include "../copy.cpp"
+#include "../fatal.cpp"
+#include "../globals.cpp"
+#include "../nesting.cpp"
+#include "../optimizer.cpp"
+#include "../partition.cpp"
+#include "../reader.cpp"
+#include "../target.cpp"
+#include "../x18.cpp"

@@ -1,0 +1,11 @@
+// The files that use LLVM's JITLink headers, compiled as one: reading those is most of the time.
+#include "../coff.cpp"
+#include "../coff_reader.cpp"
+#include "../debugger.cpp"
+#include "../graph.cpp"
+#include "../ifunc.cpp"
+#include "../low_calls.cpp"
+#include "../macho.cpp"
+#include "../merge.cpp"
+#include "../session.cpp"
+#include "../slabs.cpp"
