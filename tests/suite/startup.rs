@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
-use orcjit::{Error, Input, Jit};
+use orcjit::{Error, Jit};
 
 use crate::{call, constant, forward, start};
 
@@ -68,6 +68,7 @@ fn destructors_do_not_run_if_constructors_did_not() {
 // Mach-O has no priorities across objects.
 #[cfg(not(target_os = "macos"))]
 fn priorities_hold_across_inputs_and_in_objects() {
+    use orcjit::Input;
     let (jit, notes) = noting();
     let object = jit.compiler().object(Input::ir("b", &noisy(&[150, 700]))).unwrap();
     start(&jit.add_all([Input::ir("a", &noisy(&[65535, 500])), Input::object("b", &object)]).unwrap());

@@ -101,7 +101,10 @@ fn the_rest_is_declined_and_leaves_the_original_alone() {
 #[cfg(not(any(feature = "llvm19-1", feature = "llvm20-1", feature = "llvm21-1")))]
 fn the_corpus_is_copied_exactly() {
     for folder in ["../shared/corpus", "../shared/corpus/kernels"] {
-        let Ok(files) = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) else { return };
+        let Ok(files) = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
+        else {
+            return;
+        };
         let programs = files
             .map(|file| file.unwrap().path())
             .filter(|path| path.extension().is_some_and(|extension| extension == "ll"));
