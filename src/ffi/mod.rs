@@ -6,6 +6,7 @@ pub(crate) mod context;
 pub(crate) mod debugger;
 pub(crate) mod fatal;
 pub(crate) mod machine;
+mod macho;
 pub(crate) mod metadata;
 pub(crate) mod partition;
 pub(crate) mod reader;

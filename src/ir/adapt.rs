@@ -21,8 +21,10 @@ pub(crate) fn adapt(module: &Module<'_>) {
         }
     }
 
-    if Platform::of_triple(&module.triple()).is_some_and(|platform| platform.os == Os::Windows) {
-        super::adapt_windows::adapt(module);
+    match Platform::of_triple(&module.triple()).map(|platform| platform.os) {
+        Some(Os::Windows) => super::adapt_windows::adapt(module),
+        Some(Os::Mac) => super::adapt_macos::adapt(module),
+        _ => {}
     }
 
     let (zero_extend, sign_extend) = (Flag::named(c"zeroext"), Flag::named(c"signext"));

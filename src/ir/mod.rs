@@ -1,6 +1,7 @@
 //! Reads text or bitcode, checks it, and adapts it to the target.
 
 pub(crate) mod adapt;
+mod adapt_macos;
 mod adapt_windows;
 pub(crate) mod check;
 pub(crate) mod cpu;

@@ -172,6 +172,45 @@ fn a_program_has_data_constructors_thread_locals_and_imports() {
 }
 
 #[test]
+fn ir_for_elf_links_with_its_comdats_sections_commons_and_ifuncs() {
+    let mac = Mac::new();
+    let shared = r#"
+        $count = comdat any
+        @count = linkonce_odr global i32 0, comdat
+        @total = common global i32 0
+        define linkonce_odr i32 @bump() section ".text.hot" comdat($count) {
+          %old = atomicrmw add ptr @count, i32 1 monotonic  atomicrmw add ptr @total, i32 10 monotonic  ret i32 %old
+        }"#;
+    let first = r#"
+        @format = private constant [10 x i8] c"%d %d %d\0A\00"
+        declare i32 @other()  declare i32 @printf(ptr, ...)
+        @chosen = ifunc i32 (), ptr @choose
+        define internal ptr @choose() { %f = load volatile ptr, ptr @choice  ret ptr %f }
+        @choice = global ptr @other
+        define i32 @main() {
+          %a = call i32 @bump()  %b = call i32 @chosen()  %c = load volatile i32, ptr @total
+          call i32 (ptr, ...) @printf(ptr @format, i32 %a, i32 %b, i32 %c)
+          ret i32 0
+        }"#;
+    let second = "define i32 @other() { %r = call i32 @bump()  ret i32 %r }";
+    assert_eq!(
+        mac.run(vec![mac.compile(&[shared, first].concat()), mac.compile(&[shared, second].concat())]),
+        "0 1 20\n"
+    );
+
+    let zeroed = mac.compile("@twice = global i64 0");
+    let clash = mac.linker.link("test", &[("a", &zeroed), ("b", &zeroed)], &mut &mac);
+    assert!(clash.err().unwrap().to_string().contains("twice"));
+}
+
+#[test]
+fn a_function_that_calls_keeps_a_frame_pointer() {
+    let ir = "define i32 @relay(ptr %f) { notail call void %f()  ret i32 1 }";
+    let assembly = Mac::new().compiler.assembly(Input::ir("relay", ir)).unwrap();
+    assert!(assembly.contains(if ARM { "x29, sp" } else { "%rsp, %rbp" }), "{assembly}");
+}
+
+#[test]
 fn a_panic_crosses_our_frames() {
     extern "C-unwind" fn throw() {
         panic::resume_unwind(Box::new(()))

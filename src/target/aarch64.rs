@@ -150,7 +150,6 @@ pub(crate) fn from_windows(is_present: impl Fn(u32) -> bool) -> Vec<Switch> {
 
 /// The features that an intrinsic such as `llvm.aarch64.neon.sdot.v4i32.v16i8` needs, if it is
 /// one of Advanced SIMD's or as basic. Most need none of the extensions that a CPU's name implies.
-#[allow(dead_code)]
 pub(crate) fn intrinsic_needs(name: &str) -> Option<Vec<&'static str>> {
     const BY_PREFIX: &[(&[&str], &str)] = &[
         (&["sdot", "udot"], "dotprod"),
