@@ -32,7 +32,7 @@ std::unique_ptr<MCSubtargetInfo> subtarget(Bytes TripleName, StringRef Cpu, Stri
   std::string Unused;
   const Target *T = TargetRegistry::lookupTarget(tripleArgument(TT), Unused);
   return std::unique_ptr<MCSubtargetInfo>(
-      T ? T->createMCSubtargetInfo(tripleArgument(TT), Cpu, Features) : nullptr);
+      T ? T->createMCSubtargetInfo(subtargetTriple(TT), Cpu, Features) : nullptr);
 }
 } // namespace
 

@@ -62,6 +62,15 @@ inline auto tripleArgument(const llvm::Triple &T) {
 #endif
 }
 
+/// The same for a subtarget: a string before LLVM 22.
+inline auto subtargetTriple(const llvm::Triple &T) {
+#if LLVM_VERSION_MAJOR >= 22
+  return T;
+#else
+  return T.str();
+#endif
+}
+
 /// The name in a row of a target's table of CPUs or features.
 template <typename Row> const char *keyOf(const Row &R) {
 #if LLVM_VERSION_MAJOR >= 23

@@ -54,13 +54,22 @@ fn matmul(name: &str, element: &str) -> Workload {
     };
     let [x, y] = ["%x", "%y"].map(|value| convert("fpext", element, value, "float"));
     let result = convert("fptrunc", "float", "%sum", element);
-    let at = |buffer, row, column| format!("getelementptr [128 x {element}], ptr {buffer}, i64 {row}, i64 {column}");
+    let at = |buffer, row, column| {
+        format!("getelementptr [128 x {element}], ptr {buffer}, i64 {row}, i64 {column}")
+    };
     let (a, b, out) = (at("%a", "%i", "%k"), at("%b", "%k", "%j"), at("%out", "%i", "%n"));
     let step = |counter, again, done| {
-        format!("%{counter}.next = add nuw i64 %{counter}, 1  %{counter}.more = icmp ult i64 %{counter}.next, 128
-                 br i1 %{counter}.more, label %{again}, label %{done}")
+        format!(
+            "%{counter}.next = add nuw i64 %{counter}, 1  %{counter}.more = icmp ult i64 %{counter}.next, 128
+                 br i1 %{counter}.more, label %{again}, label %{done}"
+        )
     };
-    let steps = [step("j", "columns", "terms.end"), step("k", "terms", "results"), step("n", "results", "rows.end"), step("i", "rows", "exit")];
+    let steps = [
+        step("j", "columns", "terms.end"),
+        step("k", "terms", "results"),
+        step("n", "results", "rows.end"),
+        step("i", "rows", "exit"),
+    ];
     let [next_j, next_k, next_n, next_i] = steps;
     let ir = format!(
         "define void @run(ptr noalias %out, ptr noalias %a, ptr noalias %b) {{
