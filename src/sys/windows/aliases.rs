@@ -8,7 +8,7 @@ use super::library::{find_in_c_runtime, find_in_process};
 const UNDERSCORED: &str = "access cabs chdir chmod chsize close creat dup dup2 ecvt eof execl execle execlp \
     execv execve execvp fcloseall fcvt fdopen filelength fileno flushall gcvt getch getche getcwd getpid \
     getw hypotf isatty itoa j0 j1 jn kbhit lfind locking lsearch lseek ltoa memccpy memicmp mkdir mktemp \
-    open putch putenv putw read rmdir setmode sopen spawnl spawnlp spawnv spawnvp strcmpi strdup stricmp \
+    open putch putenv putw read rmdir setmode sopen spawnl spawnlp spawnv spawnvp strdup stricmp \
     strlwr strnicmp strrev strupr swab tell tempnam tzset ultoa umask unlink wcsdup wcsicmp wcslwr \
     wcsnicmp wcsrev wcsupr write y0 y1 yn";
 
