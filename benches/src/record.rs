@@ -23,10 +23,10 @@ pub struct Record {
 impl Record {
     pub fn new() -> Self {
         let brief = Criterion::default()
-            .warm_up_time(Duration::from_millis(50))
-            .measurement_time(Duration::from_millis(300));
+            .warm_up_time(Duration::from_millis(20))
+            .measurement_time(Duration::from_millis(100));
         Self {
-            criterion: brief.sample_size(10).nresamples(2000).configure_from_args(),
+            criterion: brief.sample_size(10).nresamples(1001).configure_from_args(),
             times: HashMap::new(),
         }
     }
@@ -67,8 +67,13 @@ impl Record {
     /// A contender's time, and then how many times as long each of `others` took.
     pub fn cells(&self, row: &str, ours: &'static str, others: &[&'static str]) -> String {
         let time = self.median(row, ours);
-        let shown =
-            if time < 1e-3 { format!("{:.1} µs", time * 1e6) } else { format!("{:.2} ms", time * 1e3) };
+        let shown = if time < 1e-6 {
+            format!("{:.0} ns", time * 1e9)
+        } else if time < 1e-3 {
+            format!("{:.1} µs", time * 1e6)
+        } else {
+            format!("{:.2} ms", time * 1e3)
+        };
         others.iter().fold(shown, |cells, other| format!("{cells} | {:.2}×", self.median(row, other) / time))
     }
 }

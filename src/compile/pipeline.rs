@@ -27,11 +27,11 @@ pub(super) fn generate(
         (Some(""), _) => {}
         (Some(passes), _) => run(module, passes)?,
         (None, 0) if !has_always_inline(module) => {}
-        // It has only been measured on x86-64.
-        (None, 2) if module.triple().starts_with("x86_64") && tensor::has_only_kernels(module) => {
-            run(module, tensor::PASSES)?
+        (None, level) => {
+            // The short pipeline has only been measured on x86-64.
+            let short = (level == 2 && module.triple().starts_with("x86_64")).then(|| tensor::passes(module));
+            run(module, &short.flatten().unwrap_or_else(|| format!("default<O{level}>")))?;
         }
-        (None, level) => run(module, &format!("default<O{level}>"))?,
     }
     if declares(module, "llvm.coro.") {
         run(module, "coro-early,cgscc(coro-split),coro-cleanup,globaldce")?;

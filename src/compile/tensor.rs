@@ -9,33 +9,41 @@ use std::collections::{HashMap, HashSet};
 use crate::ffi::context::Module;
 use crate::ffi::values::{Flag, Function, Instruction, Opcode, Place, Value};
 
-/// Reassociating before LICM, and combining between the two vectorisers, are each worth up to 2×
-/// on convolutions.
-pub(super) const PASSES: &str = "function(\
-    lower-expect,sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
-    reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
-    loop(loop-idiom,loop-deletion,loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
-    inject-tli-mappings,loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>,\
-    slp-vectorizer,vector-combine,loop-unroll<O3;no-runtime;no-partial>,\
-    instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)";
-
-pub(super) fn has_only_kernels(module: &Module<'_>) -> bool {
-    module.variables().next().is_none()
-        && module.functions().all(|function| {
-            if function.is_declaration() { function.is_intrinsic() } else { is_kernel(function) }
-        })
+/// `None` unless the module has only kernels.
+pub(super) fn passes(module: &Module<'_>) -> Option<String> {
+    let mut most_loops = 0;
+    for function in module.functions().filter(|function| !function.is_intrinsic()) {
+        most_loops = most_loops.max(loops_of_kernel(function)?);
+    }
+    // Unrolling in part takes a third of the time, and only pays where one short loop is all.
+    let partial = if most_loops == 1 { "partial" } else { "no-partial" };
+    // Reassociating before LICM, and combining between the two vectorisers, are each worth up to 2×
+    // on convolutions.
+    module.variables().next().is_none().then(|| {
+        format!(
+            "function(\
+             lower-expect,sroa<modify-cfg>,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
+             reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
+             loop(loop-idiom,loop-deletion,loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
+             inject-tli-mappings,loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>,\
+             slp-vectorizer,vector-combine,loop-unroll<O3;no-runtime;{partial}>,\
+             instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)"
+        )
+    })
 }
 
-fn is_kernel(function: Function<'_>) -> bool {
+/// `None` unless this is a kernel.
+fn loops_of_kernel(function: Function<'_>) -> Option<usize> {
     let no_alias = Flag::named(c"noalias");
     let parameters = function.value_type().parts().into_iter().skip(1);
-    if function.is_local()
+    if function.is_declaration()
+        || function.is_local()
         || function.is_used()
         || (0..)
             .zip(parameters)
             .any(|(index, ty)| ty.is_pointer() && !function.has_flag(Place::Parameter(index), no_alias))
     {
-        return false;
+        return None;
     }
     let all = || function.blocks().flat_map(|block| block.instructions());
     let body = Body(all().map(|instruction| (*instruction, instruction)).collect());
@@ -54,15 +62,18 @@ fn is_kernel(function: Function<'_>) -> bool {
             | Opcode::LLVMInvoke
             | Opcode::LLVMSwitch
             | Opcode::LLVMIndirectBr
-            | Opcode::LLVMUnreachable => return false,
+            | Opcode::LLVMUnreachable => return None,
             _ => {}
         }
     }
     let terminators = function.blocks().filter_map(|block| block.instructions().last());
-    let mut conditions =
-        terminators.flat_map(|branch| branch.operands()).filter(|operand| operand.ty().integer_width() == 1);
+    let conditions: Vec<_> = terminators
+        .flat_map(|branch| branch.operands())
+        .filter(|operand| operand.ty().integer_width() == 1)
+        .collect();
     // With a buffer that is both, one iteration may depend on another.
-    read.is_disjoint(&written) && conditions.all(|condition| body.is_counted(condition))
+    (read.is_disjoint(&written) && conditions.iter().all(|&condition| body.is_counted(condition)))
+        .then_some(conditions.len())
 }
 
 struct Body<'m>(HashMap<Value<'m>, Instruction<'m>>);
