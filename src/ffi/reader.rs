@@ -217,8 +217,11 @@ impl<'a> ModuleView<'a> {
 }
 
 impl Verified<'_> {
-    /// `None` if the module has something that only bitcode can carry over.
+    /// `None` if the module has something that only bitcode can carry over, or only its reader drops.
     pub fn copy_into<'c>(&self, context: &'c Context, layout: &str) -> Option<Parsed<'c>> {
+        if self.broken_debug_info {
+            return None;
+        }
         let mut original = Vec::new();
         // SAFETY: the module is live and valid. It is only shared within this thread, and is as it
         // was when the call returns.

@@ -286,7 +286,6 @@ fn an_invalid_module_with_debug_info_is_refused_in_every_form() {
 }
 
 #[test]
-#[cfg_attr(target_arch = "aarch64", ignore = "a known crash: see docs/input.md")]
 fn broken_debug_info_is_dropped() {
     passes_quietly(|| {
         let context = Context::create();

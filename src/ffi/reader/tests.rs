@@ -81,6 +81,7 @@ fn the_common_part_of_ir_is_copied_exactly() {
 #[test]
 fn the_rest_is_declined_and_leaves_the_original_alone() {
     let declined = [
+        "!llvm.dbg.cu = !{!0}  !0 = !{}",
         "@g = global i8 0  @a = alias i8, ptr @g",
         r#"define void @f() { call void asm "nop", ""()  ret void }"#,
         "@g = global i8 0  define i64 @f(i64 %x) { %y = add i64 %x, add (i64 ptrtoint (ptr @g to i64), i64 1)  ret i64 %y }",
