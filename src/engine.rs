@@ -57,7 +57,7 @@ impl Engine {
                     Cow::Borrowed(&**bytes)
                 }
                 ir => {
-                    let Artifact { code, entries } = self.compiler.compile(name, ir)?;
+                    let Artifact { code, entries, .. } = self.compiler.compile(name, ir)?;
                     contracts.extend(entries.into_iter().map(|entry| ((entry.name, number), entry.contract)));
                     Cow::Owned(code)
                 }

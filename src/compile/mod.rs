@@ -37,6 +37,8 @@ pub(crate) struct Artifact {
     /// An object, or assembly.
     pub code: Vec<u8>,
     pub entries: Vec<Entry>,
+    /// Whether it depends on files, which a cache key does not cover.
+    pub reads_files: bool,
 }
 
 /// Turns IR into the objects that a [`Jit`](crate::Jit) would link, without linking them.
@@ -193,9 +195,10 @@ impl Compiler {
         let context = Context::new();
         let mut module = read::read(&context, name, source, self.target(), settings.debug_info)?;
         let entries = self.prepare(backend, &module).map_err(|failure| failed(name, failure))?;
+        let reads_files = self.0.cache.is_some() && cache::reads_files(&module);
         let code = pipeline::generate(&mut backend.machine, &mut module, settings, output)
             .map_err(|failure| failed(name, failure))?;
-        Ok(Artifact { code, entries })
+        Ok(Artifact { code, entries, reads_files })
     }
 
     fn prepare(&self, backend: &mut Backend, module: &Module<'_>) -> Result<Vec<Entry>, Failure> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Artifact, Compiler, failed, pipeline, source};
+use super::{Artifact, Compiler, cache, failed, pipeline, source};
 use crate::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::Failure;
@@ -80,9 +80,10 @@ impl Compiler {
                 let mut part = read_part(&context, &outline.bitcode, &named)
                     .map_err(|reason| Error::format(name, reason))?;
                 adapt::adapt(&part);
+                let reads_files = cache::reads_files(&part);
                 let code = pipeline::generate(&mut backend.machine, &mut part, settings, output)
                     .map_err(|failure| failed(name, failure))?;
-                Ok(Artifact { code, entries: Vec::new() })
+                Ok(Artifact { code, entries: Vec::new(), reads_files })
             })
         });
         Ok(artifact?.code)

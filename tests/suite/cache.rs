@@ -156,6 +156,26 @@ mod unix {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn assembly_that_reads_a_file_is_never_stale() {
+        let folder = tempfile::tempdir().unwrap();
+        let (jit, file) = (
+            Jit::builder().cache_dir(folder.path().join("cache")).build().unwrap(),
+            folder.path().join("value"),
+        );
+        let ir = format!(
+            r#"module asm ".data; .globl value; value: .incbin \22{}\22; .text"
+               @value = external global i64
+               define i64 @f() {{ %r = load i64, ptr @value, align 1  ret i64 %r }}"#,
+            file.display()
+        );
+        for number in [1i64, 2] {
+            fs::write(&file, number.to_le_bytes()).unwrap();
+            assert_eq!(call(&jit.add_ir("m", &ir).unwrap(), "f"), number);
+        }
+    }
+
+    #[test]
     fn a_limit_on_file_size_only_loses_the_caching() {
         crate::support::passes_in_child("orcjit", || {
             let folder = tempfile::tempdir().unwrap();

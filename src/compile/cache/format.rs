@@ -39,7 +39,7 @@ pub(super) fn decode(key: &Key, bytes: &[u8]) -> Option<Artifact> {
     if found != header(key, body) {
         return None;
     }
-    let mut artifact = Artifact { code: take(&mut body)?.to_vec(), entries: Vec::new() };
+    let mut artifact = Artifact { code: take(&mut body)?.to_vec(), entries: Vec::new(), reads_files: false };
     while !body.is_empty() {
         let name = take(&mut body)?.into();
         let mut text = || Some(str::from_utf8(take(&mut body)?).ok()?.into());

@@ -14,6 +14,7 @@ use blake3::Hasher;
 
 use super::{Artifact, Settings};
 use crate::ffi;
+use crate::ffi::context::Module;
 use crate::sys::files;
 use crate::target::Target;
 
@@ -41,6 +42,16 @@ fn random() -> u64 {
     use std::hash::{BuildHasher, RandomState};
     // A forked child has its parent's seeds.
     RandomState::new().hash_one(std::process::id())
+}
+
+/// Whether the module's assembly has `.incbin` or `.include`.
+pub(super) fn reads_files(module: &Module<'_>) -> bool {
+    let instructions =
+        module.functions().flat_map(|function| function.blocks()).flat_map(|block| block.instructions());
+    let inline = instructions.filter_map(|instruction| Some(instruction.as_call()?.callee().assembly()));
+    inline
+        .chain([module.assembly()])
+        .any(|text| text.windows(4).any(|word| word.eq_ignore_ascii_case(b".inc")))
 }
 
 impl Cache {
@@ -90,7 +101,7 @@ impl Cache {
     pub(super) fn put(&self, key: &Key, artifact: &Artifact) {
         let bytes = format::encode(key, artifact);
         let size = eviction::on_disk(bytes.len() as u64);
-        if size > self.limit {
+        if size > self.limit || artifact.reads_files {
             return;
         }
         // The checksum stands in for `fsync`: an entry that a power cut tore is a miss.

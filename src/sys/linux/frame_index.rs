@@ -182,3 +182,20 @@ impl Drop for FrameIndex {
         unsafe { __deregister_frame_info(self.anchor.address()) };
     }
 }
+
+#[cfg(all(test, target_env = "gnu"))]
+mod tests {
+    use super::*;
+
+    /// If the probe failed where it should not, nothing would be wrong but every throw's speed.
+    #[test]
+    fn the_probe_tells_a_list_from_a_tree() {
+        // SAFETY: both are C strings.
+        let since_13 =
+            unsafe { libc::dlvsym(libc::RTLD_DEFAULT, c"__truncsfbf2".as_ptr(), c"GCC_13.0.0".as_ptr()) };
+        assert_eq!(
+            Unwinder::of_process(),
+            if since_13.is_null() { Unwinder::LibgccList } else { Unwinder::LibgccOther }
+        );
+    }
+}
