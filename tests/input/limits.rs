@@ -55,6 +55,7 @@ fn doubling(leaf: &str, depth: usize) -> String {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "under Wine, the process hangs after the overflow")]
 fn stock_llvm_overflows_its_stack() {
     let symptoms = ["overflow", "SIGSEGV", "SIGBUS", "0xc00000fd", "exit code"];
     fails_in_child("stock", &symptoms, || confined(|| drop(parse(&Context::create(), &arrays(100_000)))));

@@ -111,6 +111,8 @@ fn types_of_other_targets() {
 
 #[test]
 fn intrinsics_that_cannot_be_lowered() {
+    // LLVM 23's parser refuses some of these itself, in its own words.
+    const TYPES: &str = if cfg!(feature = "llvm23-1") { "type" } else { "these types" };
     passes_quietly(|| {
         let cases = [
             (
@@ -125,15 +127,12 @@ fn intrinsics_that_cannot_be_lowered() {
             ),
             ("cannot lower", function("", "%t = call token @llvm.call.preallocated.setup(i32 0)")),
             (
-                "these types",
+                TYPES,
                 computing("i32", "call i32 @llvm.vector.reduce.fmaximum.v2i32(<2 x i32> <i32 1, i32 2>)"),
             ),
+            (TYPES, computing("i32", "call i32 @llvm.fptosi.sat.i32.v2f32(<2 x float> zeroinitializer)")),
             (
-                "these types",
-                computing("i32", "call i32 @llvm.fptosi.sat.i32.v2f32(<2 x float> zeroinitializer)"),
-            ),
-            (
-                "these types",
+                TYPES,
                 computing("float", "call float @llvm.powi.f32.v2i32(float 1.0, <2 x i32> zeroinitializer)"),
             ),
             ("register's name", computing("i64", "call i64 @llvm.read_register.i64(metadata !{})")),
