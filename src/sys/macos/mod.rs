@@ -8,14 +8,18 @@ mod unwind;
 
 use std::ffi::CStr;
 
+pub(super) use libc::__error as errno_location;
+
 pub(crate) use cpu::{describe_cpu, ifunc_arguments};
 pub(crate) use memory::Reservation;
-pub(crate) use process::{SavedErrno, environment, on_quick_exit, on_thread_exit};
+pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
 pub(crate) use unwind::{Registration, UnwindTables};
 
 pub(crate) use super::unix::library::Library;
 pub(crate) use super::unix::mapping::page_size;
-pub(crate) use super::unix::process::{address_space_is_limited, after_thread_destructors, on_exit, on_fork};
+pub(crate) use super::unix::process::{
+    SavedErrno, address_space_is_limited, after_thread_destructors, on_exit, on_fork,
+};
 
 /// `name` has no leading underscore. For a thread-local, gives the calling thread's address.
 pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {

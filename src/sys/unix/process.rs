@@ -1,8 +1,10 @@
 //! Hooks into the life of the process and its threads.
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+
+use crate::sys::os::errno_location;
 
 pub(crate) fn on_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     // SAFETY: the handlers are safe functions of this image, and libc drops them if it unloads.
@@ -49,4 +51,32 @@ pub(crate) fn address_space_is_limited() -> bool {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: `limit` is a place for the result.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY }
+}
+
+/// A C destructor that runs `handler`, and the argument with which it may be called once.
+pub(in crate::sys) fn as_destructor(
+    handler: Box<dyn FnOnce()>,
+) -> (unsafe extern "C" fn(*mut c_void), *mut c_void) {
+    unsafe extern "C" fn run(handler: *mut c_void) {
+        // SAFETY: this is the box made below, and this is the only call with it.
+        unsafe { Box::from_raw(handler.cast::<Box<dyn FnOnce()>>())() }
+    }
+    (run, Box::into_raw(Box::new(handler)).cast())
+}
+
+/// Puts `errno` back when it is dropped.
+pub(crate) struct SavedErrno(c_int);
+
+impl SavedErrno {
+    pub fn new() -> Self {
+        // SAFETY: the location is this thread's.
+        Self(unsafe { *errno_location() })
+    }
+}
+
+impl Drop for SavedErrno {
+    fn drop(&mut self) {
+        // SAFETY: the location is this thread's.
+        unsafe { *errno_location() = self.0 }
+    }
 }
