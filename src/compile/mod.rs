@@ -195,10 +195,23 @@ impl Compiler {
         let context = Context::new();
         let mut module = read::read(&context, name, source, self.target(), settings.debug_info)?;
         let entries = self.prepare(backend, &module).map_err(|failure| failed(name, failure))?;
-        let reads_files = self.0.cache.is_some() && cache::reads_files(&module);
-        let code = pipeline::generate(&mut backend.machine, &mut module, settings, output)
+        self.generate(backend, name, &mut module, settings, output)
+            .map(|artifact| Artifact { entries, ..artifact })
+    }
+
+    /// An artifact with no entries, from a module that has been adapted.
+    fn generate(
+        &self,
+        backend: &mut Backend,
+        name: &str,
+        module: &mut Module<'_>,
+        settings: &Settings,
+        output: Output,
+    ) -> Result<Artifact> {
+        let reads_files = self.0.cache.is_some() && cache::reads_files(module);
+        let code = pipeline::generate(&mut backend.machine, module, settings, output)
             .map_err(|failure| failed(name, failure))?;
-        Ok(Artifact { code, entries, reads_files })
+        Ok(Artifact { code, entries: Vec::new(), reads_files })
     }
 
     fn prepare(&self, backend: &mut Backend, module: &Module<'_>) -> Result<Vec<Entry>, Failure> {

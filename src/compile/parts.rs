@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Artifact, Compiler, cache, failed, pipeline, source};
+use super::{Compiler, failed, source};
 use crate::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::Failure;
@@ -80,10 +80,7 @@ impl Compiler {
                 let mut part = read_part(&context, &outline.bitcode, &named)
                     .map_err(|reason| Error::format(name, reason))?;
                 adapt::adapt(&part);
-                let reads_files = cache::reads_files(&part);
-                let code = pipeline::generate(&mut backend.machine, &mut part, settings, output)
-                    .map_err(|failure| failed(name, failure))?;
-                Ok(Artifact { code, entries: Vec::new(), reads_files })
+                self.generate(backend, name, &mut part, settings, output)
             })
         });
         Ok(artifact?.code)
