@@ -9,28 +9,27 @@ const SMALL: u32 = 100;
 
 /// Tracks what has been compiled.
 pub(super) struct Planner {
-    done: Vec<bool>,
+    /// The role in which each node was compiled. No copy for inlining may refer to a private one.
+    compiled: Vec<Option<Role>>,
     /// How many references each node has from nodes that are not compiled yet.
     awaited: Vec<u32>,
-    /// Those that their part did not export, so that no copy for inlining may refer to them.
-    private: Vec<bool>,
 }
 
 impl Planner {
     pub fn new(nodes: &[Node]) -> Self {
         let mut awaited = vec![0; nodes.len()];
         nodes.iter().flat_map(|node| &node.references).for_each(|&place| awaited[place as usize] += 1);
-        Self { done: vec![false; nodes.len()], awaited, private: vec![false; nodes.len()] }
+        Self { compiled: vec![None; nodes.len()], awaited }
     }
 
     pub fn is_done(&self, place: usize) -> bool {
-        self.done[place]
+        self.compiled[place].is_some()
     }
 
     fn can_borrow(&self, node: &Node) -> bool {
         node.traits.has_fixed_content
             && node.traits.instructions <= SMALL
-            && !node.references.iter().any(|&place| self.private[place as usize])
+            && !node.references.iter().any(|&place| self.compiled[place as usize] == Some(Role::Private))
     }
 
     /// All that `roots` reach and that is not compiled yet, and what that may inline.
@@ -40,7 +39,7 @@ impl Planner {
         let mut own = BTreeMap::<usize, u32>::new();
         while let Some(place) = next.pop() {
             let Node { references, traits, .. } = &nodes[place];
-            let role = match (traits.is_import, self.done[place]) {
+            let role = match (traits.is_import, self.is_done(place)) {
                 (false, false) => Role::Exported,
                 (true, _) if traits.has_fixed_content => Role::Borrowed,
                 (_, true) if self.can_borrow(&nodes[place]) => Role::Borrowed,
@@ -66,8 +65,7 @@ impl Planner {
 
     pub fn finish(&mut self, nodes: &[Node], part: &[(usize, Role)]) {
         for &(place, role) in part.iter().filter(|(_, role)| *role != Role::Borrowed) {
-            self.done[place] = true;
-            self.private[place] = role == Role::Private;
+            self.compiled[place] = Some(role);
             nodes[place].references.iter().for_each(|&referenced| self.awaited[referenced as usize] -= 1);
         }
     }
