@@ -3,6 +3,7 @@
 use super::{Checker, Verdict, require, text};
 use crate::ffi::values::{Global, Kind, Linkage, Value};
 use crate::ir::limits;
+use crate::runtime::tls;
 use crate::target::platform::Os;
 
 impl<'m> Checker<'m> {
@@ -19,7 +20,7 @@ impl<'m> Checker<'m> {
     /// Gives the room that it may take.
     fn variable(&mut self, variable: Global<'m>) -> Verdict<u64> {
         if variable.is_thread_local() {
-            for prefix in [&b"__emutls_v."[..], b"__emutls_t."] {
+            for prefix in [tls::PREFIX, b"__emutls_t."] {
                 let name = [prefix, variable.name()].concat();
                 require(!self.module.has_global(&name), || {
                     format!("a thread-local needs the name `{}`, which is taken", text(&name))
