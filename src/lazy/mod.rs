@@ -188,12 +188,6 @@ impl Resolver for PartResolver<'_, '_> {
         if self.lazy.places.contains_key(name) { Ok(None) } else { self.scope.companion(name) }
     }
 
-    fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>> {
-        imports.iter().map(|import| self.find(&import.name)).collect()
-    }
-}
-
-impl PartResolver<'_, '_> {
     fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
         if let Some(&place) = self.lazy.places.get(name) {
             self.unplanned.extend(Some(place).filter(|&place| !self.lazy.planner.is_done(place)));

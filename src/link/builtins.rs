@@ -12,7 +12,6 @@ use object::read::macho::{FatArch, MachOFatFile32};
 use super::image::{Image, Linked, Linker, Resolver};
 use super::x18;
 use crate::error::{Error, Result};
-use crate::ffi::session::Import;
 use crate::runtime::{self, arguments::Arguments};
 use crate::sync::Lock;
 use crate::sys;
@@ -130,9 +129,7 @@ impl Resolver for Members<'_> {
         Ok(wanted.filter(|object| self.linked.insert(object.as_ptr())).map(Cow::Borrowed))
     }
 
-    fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>> {
-        let find =
-            |name: &[u8]| runtime::function(name).or_else(|| sys::find_in_process(&CString::new(name).ok()?));
-        Ok(imports.iter().map(|import| find(&import.name)).collect())
+    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
+        Ok(runtime::function(name).or_else(|| sys::find_in_process(&CString::new(name).ok()?)))
     }
 }

@@ -30,8 +30,8 @@ pub(crate) struct Linker {
 pub(crate) trait Resolver {
     /// An object that defines `name` and must be linked into its user.
     fn companion(&mut self, name: &[u8]) -> Result<Option<Cow<'static, [u8]>>>;
-    /// An address for each import, or `None` where there is no definition.
-    fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>>;
+    /// `None` if there is no definition.
+    fn find(&mut self, name: &[u8]) -> Result<Option<usize>>;
 }
 
 pub(crate) struct Symbol {
@@ -97,7 +97,7 @@ impl Linker {
         if self.tools.any() {
             graph.mark_blocks(MARK);
         }
-        let found = resolver.resolve(&imports)?;
+        let found = imports.iter().map(|import| resolver.find(&import.name)).collect::<Result<Vec<_>>>()?;
         require_all(name, &imports, &found)?;
         // Only a weak use is left without an address, and its code tests for null.
         let addresses: Vec<usize> = found.into_iter().map(Option::unwrap_or_default).collect();

@@ -19,7 +19,6 @@ use object::Object;
 use super::builtins::{Builtins, Index};
 use super::image::{Linked, Linker, Resolver};
 use crate::error::Result;
-use crate::ffi::session::Import;
 use crate::runtime::{self, arguments::Arguments};
 use crate::{Compiler, Input, Jit, sys};
 
@@ -114,8 +113,8 @@ impl Resolver for &Mac {
     }
 
     /// In the order of a JIT on macOS.
-    fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>> {
-        let find = |name: &[u8]| match name {
+    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
+        Ok(match name {
             b"print" => Some(print as *const () as usize),
             b"__cxa_atexit" => Some(at_exit as *const () as usize),
             b"bzero" | b"__bzero" => sys::find_in_process(c"bzero"),
@@ -125,8 +124,7 @@ impl Resolver for &Mac {
                 .or_else(|| runtime::function(name))
                 .or_else(|| soft_float::find(name))
                 .or_else(|| sys::find_in_process(&CString::new(name).ok()?)),
-        };
-        Ok(imports.iter().map(|import| find(&import.name)).collect())
+        })
     }
 }
 

@@ -12,7 +12,6 @@ use super::image::Resolver;
 use super::registry::Registry;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::ffi::session::Import;
 use crate::loaded::Loaded;
 use crate::runtime::handlers::Owner;
 use crate::runtime::{companions, tls};
@@ -153,10 +152,6 @@ impl<'e> Scope<'e> {
         }
         Ok(names.find_native(name).map(Binding::Address))
     }
-
-    pub fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
-        self.bind(name)?.map(|binding| binding.address(name)).transpose()
-    }
 }
 
 impl Resolver for Scope<'_> {
@@ -173,7 +168,7 @@ impl Resolver for Scope<'_> {
         Ok(Some(Cow::Owned(object.clone())))
     }
 
-    fn resolve(&mut self, imports: &[Import]) -> Result<Vec<Option<usize>>> {
-        imports.iter().map(|import| self.find(&import.name)).collect()
+    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
+        self.bind(name)?.map(|binding| binding.address(name)).transpose()
     }
 }
