@@ -59,10 +59,11 @@ fn four_threads_call_through_10000_redefinitions() {
     passes_in_child("orcjit", || {
         let jit = Jit::builder().opt_level(OptimizationLevel::None).build().unwrap();
         let f = jit.define_replaceable("f", body(&jit, 0)).unwrap();
+        let direct = f.function();
         let through_module = jit.add_ir("caller", forward("g", "f")).unwrap().function::<F>("g").unwrap();
         let (calling, newest, done) = (RwLock::new(()), AtomicI64::new(0), AtomicBool::new(false));
         thread::scope(|scope| {
-            for handle in [f.function(), f.function(), through_module.clone(), through_module] {
+            for handle in [&direct, &direct, &through_module, &through_module] {
                 let (calling, newest, done) = (&calling, &newest, &done);
                 scope.spawn(move || {
                     while !done.load(SeqCst) {
