@@ -83,6 +83,9 @@ std::vector<llvm::StringRef> hideIfuncs(llvm::MutableArrayRef<char> Object);
 /// ifunc.cpp: turns the named functions of `G` into stubs.
 std::vector<Indirect> addIfuncStubs(LinkGraph &G, llvm::ArrayRef<llvm::StringRef> Names);
 
+/// dependencies.cpp: the last pass before the fixups. The targets of edges lose their blocks.
+llvm::Error hideDependencies(LinkGraph &G);
+
 /// low_calls.cpp: run once the imports have their addresses.
 void keepLowCallsIndirect(LinkGraph &G);
 

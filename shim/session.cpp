@@ -42,6 +42,7 @@ public:
     addMachOPasses(G, Config);
     if (coff::is(G))
       Config.PostAllocationPasses.push_back(placeImageBase);
+    Config.PreFixupPasses.push_back(hideDependencies);
     Config.PostFixupPasses.push_back(report);
   }
   Error notifyFailed(MaterializationResponsibility &) override { return Error::success(); }

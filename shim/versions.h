@@ -44,6 +44,15 @@ template <typename Name> llvm::StringRef textOf(const Name &N) {
 #endif
 }
 
+/// A name for a symbol of `G`. The text must outlast the graph.
+template <typename Graph> auto symbolName([[maybe_unused]] Graph &G, llvm::StringRef Text) {
+#if LLVM_VERSION_MAJOR >= 20
+  return G.intern(Text);
+#else
+  return Text;
+#endif
+}
+
 /// The symbol that a creator of stubs returns. Before LLVM 20 it had room for an error.
 template <typename Result> auto &stubOf(Result &&R) {
 #if LLVM_VERSION_MAJOR >= 20

@@ -2,6 +2,7 @@
 #include "../coff.cpp"
 #include "../coff_reader.cpp"
 #include "../debugger.cpp"
+#include "../dependencies.cpp"
 #include "../graph.cpp"
 #include "../ifunc.cpp"
 #include "../low_calls.cpp"

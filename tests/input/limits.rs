@@ -160,6 +160,25 @@ fn huge_values_and_globals_are_refused() {
     });
 }
 
+/// ORC's own walk over these would take hours, so the process is given two minutes of CPU.
+#[test]
+fn thousands_of_functions_link() {
+    passes_quietly(|| {
+        #[cfg(unix)]
+        // SAFETY: this only restricts the process, which is the test's own.
+        unsafe {
+            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 120, rlim_max: 120 })
+        };
+        confined(|| {
+            let count = support::scaled(20_000);
+            let jit = Jit::builder().opt_level(OptimizationLevel::None).build().unwrap();
+            let ir = lines(count, |this, next| format!("define i64 @f{this}() {{ ret i64 {next} }}"));
+            let module = jit.add_ir("many", ir).unwrap();
+            assert!((0..count).all(|index| call(&module, &format!("f{index}")) == index as i64 + 1));
+        });
+    });
+}
+
 #[test]
 #[cfg(unix)]
 fn a_huge_file_is_not_read() {
