@@ -21,7 +21,8 @@ pub(crate) fn adapt(module: &Module<'_>) {
         }
     }
 
-    match Platform::of_triple(&module.triple()).map(|platform| platform.os) {
+    let os = Platform::of_triple(&module.triple()).map(|platform| platform.os);
+    match os {
         Some(Os::Windows) => super::adapt_windows::adapt(module),
         Some(Os::Mac) => super::adapt_macos::adapt(module),
         _ => {}
@@ -31,6 +32,7 @@ pub(crate) fn adapt(module: &Module<'_>) {
     for function in module.functions().filter(|function| !function.is_declaration()) {
         // A `nounwind` function has none, which would cut backtraces short and abort panics.
         function.force_unwind_table();
+        adapt_stack_probe(function, os);
         // Otherwise only the lowest bit is defined, and the caller's `bool` is the whole byte.
         let is_bool = function.value_type().parts()[0].integer_width() == 1;
         if is_bool
@@ -39,6 +41,18 @@ pub(crate) fn adapt(module: &Module<'_>) {
             && !makes_guaranteed_tail_call(function)
         {
             function.add_flag(Place::Result, zero_extend);
+        }
+    }
+}
+
+/// Zig and older rustc name a helper of their own runtime, which is not in their IR.
+fn adapt_stack_probe(function: Function<'_>, os: Option<Os>) {
+    const KEY: &str = "probe-stack";
+    if let Some(b"__zig_probe_stack" | b"__rust_probestack" | b"inline-asm") = function.attribute(KEY) {
+        match os {
+            // It always probes, and would take "inline-asm" for a helper's name.
+            Some(Os::Windows) => function.remove_attribute(KEY),
+            _ => function.set_attribute(KEY, "inline-asm"),
         }
     }
 }

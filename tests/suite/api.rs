@@ -181,6 +181,25 @@ fn a_module_with_nothing_in_it_links() {
 }
 
 #[test]
+fn stack_probes_need_no_runtime() {
+    let jit = Jit::builder().passes("").build().unwrap();
+    for probe in ["__zig_probe_stack", "__rust_probestack", "inline-asm"] {
+        let ir = |attribute: &str| {
+            format!(
+                "define i64 @f() {attribute} {{
+                   %frame = alloca [100000 x i8]  store volatile i64 7, ptr %frame
+                   %r = load volatile i64, ptr %frame  ret i64 %r }}"
+            )
+        };
+        let probed = ir(&format!(r#""probe-stack"="{probe}""#));
+        assert_eq!(call(&jit.add_ir("m", &probed).unwrap(), "f"), 7);
+        let [with, without] =
+            [probed, ir("")].map(|ir| jit.compiler().assembly(Input::ir("m", &ir)).unwrap());
+        assert!(if cfg!(windows) { with.contains("__chkstk") } else { with != without }, "{with}");
+    }
+}
+
+#[test]
 fn alignment_above_a_page_is_kept() {
     let jit = Jit::new().unwrap();
     for alignment in [1 << 13, 1 << 17, 1 << 21] {
