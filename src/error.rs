@@ -30,7 +30,7 @@ pub enum Error {
     #[non_exhaustive]
     Parse { module: String, line: u32, column: u32, message: String, source_line: String },
 
-    /// LLVM's verifier refuses `module`.
+    /// LLVM's verifier refuses `module`, or its metadata is malformed.
     #[error("{} is not valid IR{}: {}", Name(module), In(function), Lines(reason))]
     #[non_exhaustive]
     Invalid { module: String, function: Option<String>, reason: String },

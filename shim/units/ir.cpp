@@ -1,4 +1,5 @@
 // The files that use LLVM's IR headers, compiled as one: reading those is most of the time.
+#include "../attachments.cpp"
 #include "../bfloat.cpp"
 #include "../codegen.cpp"
 #include "../copy.cpp"

@@ -3,6 +3,7 @@
 use super::bytes::{Bytes, Sink, borrowed, text};
 use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
+use super::reader::write_bitcode;
 
 /// What the shim says of a global. Mirrored, like `Role` and `Member`, in `shim/partition.cpp`.
 #[repr(C)]
@@ -62,7 +63,6 @@ unsafe extern "C" {
         on_node: unsafe extern "C" fn(*mut (), &RawNode<'_>),
     ) -> bool;
     fn orcjit_shim_drop_body(module: LLVMModuleRef, name: Bytes<'_>) -> bool;
-    fn orcjit_shim_write_bitcode(module: LLVMModuleRef, out: Sink<'_>);
     fn orcjit_shim_read_part(
         context: LLVMContextRef,
         bitcode: Bytes<'_>,
@@ -90,10 +90,8 @@ impl Module<'_> {
         let mut nodes: Vec<Node> = Vec::new();
         // SAFETY: the module is ours to change, and `push` is only called during this call.
         unsafe { orcjit_shim_outline(self.raw, (&raw mut nodes).cast(), push) }.then_some(())?;
-        let mut bitcode = Vec::new();
         // SAFETY: the module is still valid.
-        unsafe { orcjit_shim_write_bitcode(self.raw, Sink::append(&mut bitcode)) };
-        Some((nodes, bitcode))
+        Some((nodes, unsafe { write_bitcode(self.raw) }))
     }
 
     /// Replaces a function's code with `unreachable`. False if that changed nothing.

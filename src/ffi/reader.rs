@@ -39,6 +39,7 @@ unsafe extern "C" {
     safe fn orcjit_shim_bitcode_producer(code: Bytes<'_>, out: Sink<'_>);
     fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_measure_nesting(module: LLVMModuleRef, out: &mut Nesting);
+    fn orcjit_shim_check_attachments(module: LLVMModuleRef, kind: Sink<'_>, culprit: Sink<'_>) -> bool;
     fn orcjit_shim_verify(
         module: LLVMModuleRef,
         broken_debug_info: &mut bool,
@@ -121,8 +122,8 @@ pub(crate) fn read_bitcode<'c, 'input>(
 }
 
 impl<'c> Unfinished<'c, '_> {
-    pub fn nesting(&self) -> Nesting {
-        ModuleView::of(&self.0.module).nesting()
+    pub fn view(&self) -> ModuleView<'_> {
+        ModuleView::of(&self.0.module)
     }
 
     /// Debug info that is broken is dropped in any case.
@@ -171,6 +172,10 @@ pub(crate) struct Verified<'a> {
     pub broken_debug_info: bool,
 }
 
+fn blame(reason: String, function: &[u8]) -> Failure {
+    Failure { reason, function: (!function.is_empty()).then(|| text(function)) }
+}
+
 impl<'a> ModuleView<'a> {
     pub(crate) fn of_inkwell(module: &'a inkwell::module::Module<'_>) -> Self {
         Self(NonNull::new(module.as_mut_ptr()).expect("inkwell's modules are not null"), PhantomData)
@@ -198,6 +203,15 @@ impl<'a> ModuleView<'a> {
         nesting
     }
 
+    pub(crate) fn check_attachments(self) -> Result<(), Failure> {
+        let mut culprit = Vec::new();
+        // SAFETY: the module is live for `'a`, and need not be valid.
+        checked(|kind| unsafe {
+            orcjit_shim_check_attachments(self.0.as_ptr(), kind, Sink::append(&mut culprit))
+        })
+        .map_err(|kind| blame(format!("its `!{kind}` metadata is malformed"), &culprit))
+    }
+
     /// Whether the module says that its debug info is in the format that this LLVM takes.
     pub(crate) fn has_current_debug_info(self) -> bool {
         // SAFETY: the module is live for `'a`.
@@ -210,8 +224,7 @@ impl<'a> ModuleView<'a> {
         let outcome = checked(|failure| unsafe {
             orcjit_shim_verify(self.0.as_ptr(), &mut broken_debug_info, failure, Sink::append(&mut culprit))
         });
-        outcome
-            .map_err(|reason| Failure { reason, function: (!culprit.is_empty()).then(|| text(&culprit)) })?;
+        outcome.map_err(|reason| blame(reason, &culprit))?;
         Ok(Verified { view: self, broken_debug_info })
     }
 }
@@ -237,11 +250,18 @@ impl Verified<'_> {
     }
 
     pub fn to_bitcode(&self) -> Vec<u8> {
-        let mut bitcode = Vec::new();
-        // SAFETY: the module is live, and valid, which the writer relies on.
-        unsafe { orcjit_shim_write_bitcode(self.view.0.as_ptr(), Sink::append(&mut bitcode)) };
-        bitcode
+        // SAFETY: the module is live, and the verifier accepted it.
+        unsafe { write_bitcode(self.view.0.as_ptr()) }
     }
+}
+
+/// # Safety
+/// The module is live and valid.
+pub(super) unsafe fn write_bitcode(module: LLVMModuleRef) -> Vec<u8> {
+    let mut bitcode = Vec::new();
+    // SAFETY: the caller's promise.
+    unsafe { orcjit_shim_write_bitcode(module, Sink::append(&mut bitcode)) };
+    bitcode
 }
 
 #[cfg(test)]

@@ -159,6 +159,7 @@ impl<'m> Value<'m> {
 
     methods! { value:
         fn is_constant() -> bool { !LLVMIsAConstant(value).is_null() }
+        fn is_bitcast() -> bool { !LLVMIsABitCastInst(value).is_null() }
         fn is_expression() -> bool { !LLVMIsAConstantExpr(value).is_null() }
         fn is_subtraction() -> bool { !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == Opcode::LLVMSub }
         fn is_local_equivalent() -> bool { orcjit_shim_is_local_equivalent(value) }

@@ -23,16 +23,16 @@ pub(crate) enum Source<'a> {
     Copy(&'a [u8]),
 }
 
+fn invalid(name: &str, Failure { reason, function }: Failure) -> Error {
+    Error::Invalid { module: name.to_owned(), function, reason }
+}
+
 fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
-    module.verify().map_err(|Failure { reason, function }| Error::Invalid {
-        module: name.to_owned(),
-        function,
-        reason,
-    })
+    module.verify().map_err(|failure| invalid(name, failure))
 }
 
 fn verify_users<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
-    check_nesting(name, &module.nesting())?;
+    check_for_verifier(name, module)?;
     verify(name, module)
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn read<'c>(
                     .map_err(|reason| Error::format(name, reason))?;
                 context.discard_value_names();
                 let unfinished = read_bitcode(context, bytes, layout).map_err(unreadable)?;
-                check_nesting(name, &unfinished.nesting())?;
+                check_for_verifier(name, unfinished.view())?;
                 unfinished.finish(debug_info).map_err(unreadable)?
             }
             Content::Text(text) => parse(context, name, &text, layout)?,
@@ -105,7 +105,7 @@ fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Res
         }
         syntax_error(name, error)
     })?;
-    check_nesting(name, &ModuleView::of(&parsed.module).nesting())?;
+    check_for_verifier(name, ModuleView::of(&parsed.module))?;
     Ok(parsed)
 }
 
@@ -113,7 +113,10 @@ fn past_limit(name: &str, reason: String) -> Error {
     Error::Compile { module: name.to_owned(), function: None, reason }
 }
 
-fn check_nesting(name: &str, Nesting { types, constants, metadata }: &Nesting) -> Result<()> {
+/// Refuses what the verifier itself would crash on.
+fn check_for_verifier(name: &str, module: ModuleView<'_>) -> Result<()> {
+    module.check_attachments().map_err(|failure| invalid(name, failure))?;
+    let Nesting { types, constants, metadata } = module.nesting();
     let measures = [
         (limits::TYPE_DEPTH, types.depth),
         (limits::TYPE_PARTS, types.parts),

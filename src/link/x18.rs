@@ -11,7 +11,7 @@ use object::{File, Object, ObjectSection, ObjectSymbol, Section, SectionKind, Sy
 use crate::error::{Error, Result};
 use crate::ffi::x18::Disassembler;
 use crate::target::Target;
-use crate::target::platform::Os;
+use crate::target::platform::{Os, Platform};
 
 pub(super) const HELP: &str = "help: compile it with -ffixed-x18, and keep assembly off that register";
 
@@ -23,12 +23,15 @@ const SHADOW_CALL_STACK: [u32; 2] = [0xf800_865e, 0xf85f_8e5e];
 pub(super) struct X18Check {
     /// `None` where x18 is free.
     decoder: Option<Disassembler>,
-    os: Os,
+    platform: Platform,
 }
 
 impl X18Check {
     pub fn new(target: &Target) -> Self {
-        Self { decoder: Disassembler::of(target).filter(|_| target.reserves_x18()), os: target.platform.os }
+        Self {
+            decoder: Disassembler::of(target).filter(|_| target.reserves_x18()),
+            platform: target.platform,
+        }
     }
 
     pub fn check(self, name: &str, object: &[u8]) -> Result<()> {
@@ -39,7 +42,7 @@ impl X18Check {
         for section in file.sections().filter(is_code) {
             let code = section.data().unwrap_or_default();
             let words = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
-            let is_allowed = |bits: &u32| self.os == Os::Linux && SHADOW_CALL_STACK.contains(bits);
+            let is_allowed = |bits: &u32| self.platform.os == Os::Linux && SHADOW_CALL_STACK.contains(bits);
             let (suspects, offsets): (Vec<u32>, Vec<u64>) = words
                 .zip((0..).step_by(4))
                 .filter(|(bits, _)| may_name_x18(*bits) && !is_allowed(bits))
@@ -70,12 +73,11 @@ impl X18Check {
         });
         let (name, start) = match before.max_by_key(|symbol| symbol.address()) {
             Some(symbol) => {
-                let name = symbol.name().unwrap_or_default();
-                (name.strip_prefix('_').filter(|_| self.os == Os::Mac).unwrap_or(name), symbol.address())
+                (self.platform.source_name(symbol.name_bytes().unwrap_or_default()), symbol.address())
             }
-            None => (section.name().unwrap_or_default(), section.address()),
+            None => (section.name_bytes().unwrap_or_default(), section.address()),
         };
-        format!("`{name}`, at offset {:#x},", address.wrapping_sub(start))
+        format!("`{}`, at offset {:#x},", String::from_utf8_lossy(name), address.wrapping_sub(start))
     }
 }
 

@@ -99,6 +99,9 @@ fn types_of_other_targets() {
         refused_for(ALL, &cases);
         let step = computing("ptr", "getelementptr <vscale x 4 x i32>, ptr %p, i64 1");
         refused_for(&[X86], &[("scalable", copy("<vscale x 4 x i32>")), ("scalable", step)]);
+        let there_and_back = "%v = load <256 x i32>, ptr %p  %t = bitcast <256 x i32> %v to x86_amx
+            %w = bitcast x86_amx %t to <256 x i32>  store <256 x i32> %w, ptr %p";
+        refused_for(&[X86], &[("x86_amx", function("", there_and_back))]);
         refused_for(&[ARM], &[("x86_fp80", copy("x86_fp80"))]);
         let sve = r#"define <vscale x 4 x i32> @f(ptr %p) "target-features"="+sve" {
             %v = load <vscale x 4 x i32>, ptr %p  ret <vscale x 4 x i32> %v }"#;
@@ -195,7 +198,7 @@ fn malformed_globals_attributes_and_metadata() {
             ("zero-call-used-regs", function(r#""zero-call-used-regs"="some""#, "")),
             ("patching", function(r#""patchable-function-entry"="4000000000""#, "")),
             ("garbage collector `nosuch`", function(r#"gc "nosuch""#, "")),
-("safestack", function("safestack", "")),
+            ("safestack", function("safestack", "")),
             ("prefix", function("prefix [99999999999 x i8] zeroinitializer", "")),
             ("CodeView", flag("CodeView", r#"!"yes""#)),
             ("Objective-C", flag("Objective-C Image Info Section", "i32 1")),
@@ -207,6 +210,39 @@ fn malformed_globals_attributes_and_metadata() {
         refused_for(&[MAC], &[("section", r#"@g = global i8 1, section "nosegment""#)]);
         refused_for(&[MAC, WINDOWS], &[("erlang", function(r#"gc "erlang""#, ""))]);
         refused_for(&[WINDOWS], &[("8192", "@g = global i8 1, align 16384")]);
+    });
+}
+
+#[test]
+fn malformed_attachments() {
+    let on_load =
+        |kind, node| function("", &format!("%v = load volatile i32, ptr %p, !{kind} !0")) + "!0 = " + node;
+    let on_function = |kind, node| function(&format!("!{kind} !0"), "") + "!0 = " + node;
+    fails_in_child("stock", SIGNALS, || compile_with_stock_llvm(&on_function("func_sanitize", "!{}")));
+    passes_quietly(|| {
+        let cases = [
+            ("`!range`", on_load("range", "!{null, null}")),
+            ("`!noalias`", on_load("noalias", "!{!{null}}")),
+            ("`!mmra`", on_load("mmra", "!{null}")),
+            ("`!llvm.loop`", on_load("llvm.loop", "!{}")),
+            ("`!memprof`", on_load("memprof", "!{i32 1}")),
+            ("`!pcsections`", on_load("pcsections", r#"!{!"a", i32 1}"#)),
+            ("in function `f`", on_function("func_sanitize", "!{}")),
+            ("`!section_prefix`", r#"@g = global i8 1, !section_prefix !{!"a"}"#.into()),
+        ];
+        refused_for(&[X86, ARM], &cases);
+        let fine = [
+            on_load("tbaa.struct", "!{i64 0, i64 4, null}"),
+            on_load("mine", "!{null}"),
+            on_load("pcsections", r#"!{!"a", !{i32 1}}"#),
+            on_function("func_sanitize", "!{i32 1, i32 2}"),
+        ];
+        accepted_for(&[X86, ARM], &fine);
+
+        let (context, jit) = (Context::create(), Jit::new().unwrap());
+        let module = parse(&context, &on_function("func_sanitize", "!{}"));
+        refused(&jit, bitcode(&module), &["`!func_sanitize`"]);
+        assert!(matches!(jit.add_module(&module), Err(Error::Invalid { .. })));
     });
 }
 

@@ -62,6 +62,11 @@ impl<'m> Checker<'m> {
                     format!("`{}` is too wide to be atomic", ty.print())
                 })
             }
+            LLVMBitCast => {
+                require(first().ty().kind() != Kind::LLVMX86_AMXTypeKind || !first().is_bitcast(), || {
+                    "only an intrinsic can take an `x86_amx` that was made by a `bitcast`".into()
+                })
+            }
             LLVMVAArg => require(!ty.is_aggregate() && ty.kind() != Kind::LLVMX86_AMXTypeKind, || {
                 "`va_arg` cannot take a struct, an array or a tile".into()
             }),

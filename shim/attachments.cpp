@@ -1,0 +1,115 @@
+// Symptom: LLVM crashes on an attachment such as `!range !{null, null}`.
+// Cause: its verifier, passes and printer cast the operands of the kinds that they know unchecked.
+// So this takes an unverified module. It can go when the verifier checks them all.
+#include "bytes.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+using namespace orcjit;
+
+namespace {
+template <typename Kind> bool is(const Metadata *M) { return isa_and_nonnull<Kind>(M); }
+
+template <typename Kind> bool hasOnly(const MDNode &N) { return all_of(N.operands(), is<Kind>); }
+
+bool isListOfSections(const MDNode &N) {
+  auto IsPart = [](const Metadata *M) {
+    return is<MDString>(M) || (is<MDNode>(M) && hasOnly<ConstantAsMetadata>(*cast<MDNode>(M)));
+  };
+  return N.getNumOperands() && is<MDString>(N.getOperand(0)) && all_of(N.operands(), IsPart);
+}
+
+/// Other kinds, such as `!callees` and `!tbaa.struct`, may hold nulls.
+bool holdsNoNull(StringRef Kind) {
+  static constexpr StringLiteral Kinds[] = {"absolute_symbol",
+                                            "alias.scope",
+                                            "align",
+                                            "alloc_token",
+                                            "annotation",
+                                            "callee_type",
+                                            "dereferenceable",
+                                            "dereferenceable_or_null",
+                                            "irr_loop",
+                                            "llvm.access.group",
+                                            "memprof",
+                                            "mmra",
+                                            "noalias",
+                                            "noalias.addrspace",
+                                            "prof",
+                                            "range",
+                                            "srcloc",
+                                            "tbaa"};
+  return is_contained(Kinds, Kind);
+}
+
+class Inspector {
+  SmallVector<StringRef, 0> KindNames;
+  SmallDenseSet<std::pair<unsigned, MDNode *>, 16> Inspected;
+  SmallPtrSet<const MDNode *, 16> Whole;
+  SmallVector<std::pair<unsigned, MDNode *>> Attached;
+
+  bool isWhole(const MDNode &Root) {
+    SmallVector<const MDNode *> Next{&Root};
+    while (!Next.empty())
+      if (const MDNode *N = Next.pop_back_val(); isa<MDTuple>(N) && Whole.insert(N).second)
+        for (const Metadata *Operand : N->operands()) {
+          if (!Operand)
+            return false;
+          if (auto *Child = dyn_cast<MDNode>(Operand))
+            Next.push_back(Child);
+        }
+    return true;
+  }
+
+  bool isWellFormed(StringRef Kind, const MDNode &N) {
+    unsigned Count = N.getNumOperands();
+    if (holdsNoNull(Kind) && !isWhole(N))
+      return false;
+    if (Kind == "llvm.loop" || Kind == "irr_loop")
+      return Count > 0;
+    if (Kind == "section_prefix")
+      return Count == 2 && hasOnly<MDString>(N);
+    if (Kind == "func_sanitize")
+      return Count == 2 && hasOnly<ConstantAsMetadata>(N);
+    if (Kind == "memprof")
+      return hasOnly<MDNode>(N);
+    return Kind != "pcsections" || isListOfSections(N);
+  }
+
+public:
+  /// The kind of the first malformed attachment, if any.
+  template <typename Owner> StringRef inspect(const Owner &O) {
+    Attached.clear();
+    O.getAllMetadata(Attached);
+    for (auto [Kind, Node] : Attached) {
+      if (Kind == LLVMContext::MD_dbg || !Inspected.insert({Kind, Node}).second)
+        continue;
+      if (KindNames.empty())
+        O.getContext().getMDKindNames(KindNames);
+      if (!isWellFormed(KindNames[Kind], *Node))
+        return KindNames[Kind];
+    }
+    return {};
+  }
+};
+} // namespace
+
+/// If an attachment is malformed, gives its kind and the function that has it, and returns false.
+extern "C" bool orcjit_shim_check_attachments(const Module *M, Sink Kind, Sink Culprit) {
+  Inspector Look;
+  for (const GlobalObject &G : M->global_objects()) {
+    StringRef Malformed = Look.inspect(G);
+    auto *F = dyn_cast<Function>(&G);
+    if (F)
+      for (const Instruction &I : instructions(*F))
+        if (Malformed.empty() && I.hasMetadataOtherThanDebugLoc())
+          Malformed = Look.inspect(I);
+    if (!Malformed.empty()) {
+      Culprit.put(F ? F->getName() : "");
+      return Kind.fail(Malformed);
+    }
+  }
+  return true;
+}
