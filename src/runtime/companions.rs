@@ -14,6 +14,7 @@ pub(crate) fn source(name: &[u8]) -> Option<String> {
     let (parameters, helper, arguments) = match name {
         "atexit" => ("ptr %f", "exit", "ptr %f, ptr null"),
         "__cxa_atexit" => ("ptr %f, ptr %x, ptr %image", "exit", "ptr %f, ptr %x"),
+        "on_exit" if cfg!(target_os = "linux") => ("ptr %f, ptr %x", "exit_with_status", "ptr %f, ptr %x"),
         "at_quick_exit" => ("ptr %f", "quick_exit", "ptr %f, ptr null"),
         "__cxa_thread_atexit" | "__cxa_thread_atexit_impl" | "_tlv_atexit" => {
             ("ptr %f, ptr %x", "thread_exit", "ptr %f, ptr %x")
@@ -22,6 +23,9 @@ pub(crate) fn source(name: &[u8]) -> Option<String> {
         "pthread_atfork" | "__register_atfork" if cfg!(unix) => {
             ("ptr %a, ptr %b, ptr %c", "fork", "ptr %a, ptr %b, ptr %c")
         }
+        "pthread_key_create" if cfg!(unix) => return Some(key_function(name, CREATE_KEY, "%error")),
+        "tss_create" if cfg!(target_os = "linux") => return Some(key_function(name, CREATE_KEY, "%c11")),
+        "tss_set" if cfg!(target_os = "linux") => return Some(key_function(name, SET_KEY, "%c11")),
         "__dso_handle" => return Some("@__dso_handle = weak hidden constant i64 0".into()),
         "__truncxfbf2" => return Some(X87_TO_BFLOAT.into()),
         _ => return None,
@@ -35,6 +39,25 @@ pub(crate) fn source(name: &[u8]) -> Option<String> {
            ret i32 0
          }}"
     ))
+}
+
+const CREATE_KEY: &str = "(ptr %key, ptr %f) {
+    %error = call i32 @__orcjit_key_create(ptr @__orcjit_owner, ptr %key, ptr %f)";
+const SET_KEY: &str = "(i32 %key, ptr %x) {
+    %error = call i32 @__orcjit_key_set(i32 %key, ptr %x)";
+
+/// POSIX's functions give an `errno`, and C11's give `thrd_error`.
+fn key_function(name: &str, start: &str, result: &str) -> String {
+    format!(
+        "@__orcjit_owner = external global i8
+         declare i32 @__orcjit_key_create(ptr, ptr, ptr)
+         declare i32 @__orcjit_key_set(i32, ptr)
+         define weak hidden i32 @{name}{start}
+           %failed = icmp ne i32 %error, 0
+           %c11 = select i1 %failed, i32 2, i32 0
+           ret i32 {result}
+         }}"
+    )
 }
 
 /// compiler-rt lacks this. Folding the bits that a double drops into its last one ("round to

@@ -7,12 +7,14 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::mem::transmute;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once, OnceLock, Weak};
 
 use crate::sync::Lock;
 use crate::sys;
 
-type Module = dyn Any + Send + Sync;
+pub(super) type Module = dyn Any + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -32,8 +34,13 @@ type Key = (Kind, u64);
 struct Handler {
     function: usize,
     argument: usize,
+    /// Whether the exit status comes before the argument.
+    takes_status: bool,
     module: Weak<Module>,
 }
+
+/// What `exit` was called with, once it has been.
+static STATUS: AtomicI32 = AtomicI32::new(0);
 
 impl Handler {
     /// An exception that leaves the handler ends the process, as it does under the C library.
@@ -41,8 +48,18 @@ impl Handler {
     /// # Safety
     /// Its module is loaded, and this is the event that it was registered for.
     unsafe extern "C" fn run(&self) {
+        let Self { function, argument, .. } = *self;
         // SAFETY: the caller's promise. A handler that takes no argument ignores this one.
-        unsafe { transmute::<usize, unsafe extern "C-unwind" fn(usize)>(self.function)(self.argument) }
+        unsafe {
+            if self.takes_status {
+                transmute::<usize, unsafe extern "C-unwind" fn(i32, usize)>(function)(
+                    STATUS.load(Relaxed),
+                    argument,
+                )
+            } else {
+                transmute::<usize, unsafe extern "C-unwind" fn(usize)>(function)(argument)
+            }
+        }
     }
 }
 
@@ -67,12 +84,21 @@ impl Owner {
         self.module.get_or_init(|| module);
     }
 
+    pub(super) fn module(&self) -> Option<Weak<Module>> {
+        self.module.get().cloned()
+    }
+
     fn handler(&self, function: usize, argument: usize) -> Option<Handler> {
-        Some(Handler { function, argument, module: self.module.get()?.clone() }).filter(|_| function != 0)
+        Some(Handler { function, argument, takes_status: false, module: self.module()? })
+            .filter(|_| function != 0)
     }
 
     fn add(&self, kind: Kind, function: usize, argument: usize) {
-        let Some(handler) = self.handler(function, argument) else { return };
+        self.insert(kind, self.handler(function, argument));
+    }
+
+    fn insert(&self, kind: Kind, handler: Option<Handler>) {
+        let Some(handler) = handler else { return };
         let mut table = TABLE.lock();
         table.count += 1;
         let key = (kind, table.count);
@@ -89,7 +115,7 @@ impl Owner {
         destructors.iter().for_each(|&destructor| self.add(Kind::Destructor, destructor, 0));
     }
 
-    /// Runs the module's exit handlers and destructors, and forgets its other handlers.
+    /// Runs the module's exit handlers and destructors, and forgets its other handlers and its keys.
     ///
     /// # Safety
     /// The module is about to unload, and is still mapped.
@@ -102,6 +128,11 @@ impl Owner {
                 unsafe { handler.run() };
             }
         }
+        #[cfg(unix)]
+        // SAFETY: its last handler has run.
+        unsafe {
+            super::keys::release(self)
+        };
     }
 }
 
@@ -155,6 +186,20 @@ fn run_fork_handlers(kind: Kind) {
 
 pub(super) extern "C" fn at_exit(owner: &Owner, function: usize, argument: usize) {
     owner.add(Kind::Exit, function, argument);
+}
+
+#[cfg(target_os = "linux")]
+pub(super) extern "C" fn at_exit_with_status(owner: &Owner, function: usize, argument: usize) {
+    extern "C" fn note_status(status: i32, _: *mut c_void) {
+        STATUS.store(status, Relaxed);
+    }
+    static HOOK: Once = Once::new();
+    owner.insert(
+        Kind::Exit,
+        owner.handler(function, argument).map(|handler| Handler { takes_status: true, ..handler }),
+    );
+    // After the exit hook, so that it runs before that.
+    HOOK.call_once(|| sys::on_exit_status(note_status));
 }
 
 pub(super) extern "C" fn at_quick_exit(owner: &Owner, function: usize, argument: usize) {

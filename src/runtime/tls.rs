@@ -156,7 +156,7 @@ impl Table {
     fn slots_with(&mut self, index: usize) -> &Slots {
         if SLOTS.get().len() <= index {
             let old = self.threads.remove(&SLOTS.get().addr()).unwrap_or_else(|| {
-                sys::after_thread_destructors(end_thread);
+                super::watch_thread();
                 Arc::new([])
             });
             let copies = (0..(index + 1).next_power_of_two())
@@ -177,7 +177,7 @@ impl Table {
     }
 }
 
-fn end_thread() {
+pub(super) fn end_thread() {
     let mut table = TABLE.lock();
     if let Some(slots) = table.threads.remove(&SLOTS.replace(NO_SLOTS).addr()) {
         (0..slots.len()).for_each(|index| table.free(&slots, index));

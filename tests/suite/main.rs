@@ -14,6 +14,8 @@ mod corpus;
 mod distance;
 #[cfg(target_os = "linux")]
 mod hardening;
+#[cfg(target_os = "linux")]
+mod keys;
 mod lazy;
 #[cfg(target_os = "linux")]
 mod memory;

@@ -8,7 +8,7 @@ use orcjit::{Error, Jit};
 use crate::{call, constant, forward, start};
 
 /// A JIT whose code can call `note` with a number, and a way to take what has been noted.
-fn noting() -> (Jit, impl Fn() -> Vec<i32>) {
+pub fn noting() -> (Jit, impl Fn() -> Vec<i32>) {
     let (jit, notes) = (Jit::new().unwrap(), Arc::new(Mutex::new(Vec::new())));
     let writer = Arc::clone(&notes);
     jit.define_closure("note", move |number: i32| writer.lock().unwrap().push(number)).unwrap();
@@ -93,6 +93,28 @@ fn exit_handlers_go_with_their_module() {
         assert_eq!(notes(), [2, 1, 1]);
         std::mem::forget(kept);
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn handlers_of_on_exit_get_the_status_and_go_with_their_module() {
+    let ir = r#"@format = private constant [9 x i8] c"<%d %ld>\00"
+        declare i32 @on_exit(ptr, ptr)
+        declare i32 @printf(ptr, ...)
+        define internal void @say(i32 %status, ptr %x) { call i32 (ptr, ...) @printf(ptr @format, i32 %status, ptr %x)  ret void }
+        define i64 @f() { call i32 @on_exit(ptr @say, ptr inttoptr (i64 5 to ptr))  ret i64 0 }"#;
+    let output = crate::support::in_child("orcjit", || {
+        let jit = Jit::new().unwrap();
+        let [kept, dropped] = [0, 1].map(|_| jit.add_ir("m", ir).unwrap());
+        call(&kept, "f");
+        call(&dropped, "f");
+        drop(dropped);
+        std::process::exit(7)
+    });
+    assert!(
+        output
+            .is_some_and(|output| output.stdout.ends_with(b"<0 5><7 5>") && output.status.code() == Some(7))
+    );
 }
 
 const COUNTER: &str = "

@@ -11,9 +11,10 @@ pub(super) use libc::__errno_location as errno_location;
 
 pub(crate) use cpu::{describe_cpu, ifunc_arguments};
 pub(crate) use memory::Reservation;
-pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
+pub(crate) use process::{environment, on_exit_status, on_quick_exit, on_thread_exit};
 pub(crate) use unwind::{Registration, UnwindTables};
 
+pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::{Library, find_in_process};
 pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{

@@ -11,6 +11,7 @@ unsafe extern "C" {
         image: *const c_void,
     ) -> c_int;
     safe fn at_quick_exit(handler: extern "C" fn()) -> c_int;
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     static environ: *const *const c_char;
 }
 
@@ -23,6 +24,12 @@ pub(crate) fn on_thread_exit(handler: Box<dyn FnOnce()>) {
 
 pub(crate) fn on_quick_exit(handler: extern "C" fn()) {
     at_quick_exit(handler);
+}
+
+/// `handler` gets the status that `exit` was called with, and null.
+pub(crate) fn on_exit_status(handler: extern "C" fn(c_int, *mut c_void)) {
+    // SAFETY: the handler is a safe function, and libc only passes the argument on.
+    unsafe { on_exit(handler, std::ptr::null_mut()) };
 }
 
 /// The `envp` that `main` and constructors take.

@@ -15,6 +15,7 @@ pub(crate) use memory::Reservation;
 pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
 pub(crate) use unwind::{Registration, UnwindTables};
 
+pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::Library;
 pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use super::keys;
 use crate::sys::os::errno_location;
 
 pub(crate) fn on_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
@@ -21,21 +22,18 @@ pub(crate) fn on_exit(handler: extern "C" fn()) {
 pub(crate) fn after_thread_destructors(handler: fn()) {
     /// POSIX runs the destructors of keys that are set again for at least four rounds.
     const DEFERRALS: u8 = 2;
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    static KEY: OnceLock<Option<keys::Key>> = OnceLock::new();
     thread_local! {
         static ROUND: Cell<u8> = const { Cell::new(0) };
         static HANDLER: Cell<fn()> = const { Cell::new(|| ()) };
     }
 
     fn arm() {
-        let key = KEY.get_or_init(|| {
-            let mut key = 0;
-            // SAFETY: `key` is a place for the result.
-            (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
-        });
+        // SAFETY: the destructor is a safe function of this image.
+        let key = KEY.get_or_init(|| unsafe { keys::create(Some(destructor)) }.ok());
         if let Some(key) = *key {
             // SAFETY: the key is never deleted. Its value is never read: it only must not be null.
-            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+            unsafe { keys::set(key, std::ptr::dangling()) };
         }
     }
 
