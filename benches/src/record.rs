@@ -15,6 +15,11 @@ pub fn timed<R>(operation: impl FnOnce() -> R) -> (Duration, R) {
     (start.elapsed(), result)
 }
 
+fn median(mut times: Vec<Duration>) -> Option<Duration> {
+    times.sort_unstable();
+    times.get(times.len() / 2).copied()
+}
+
 pub struct Record {
     criterion: Criterion,
     times: HashMap<(String, &'static str), Vec<Duration>>,
@@ -34,8 +39,9 @@ impl Record {
     /// Measures the contenders of one row. criterion runs one after the other, and this machine's
     /// speed may drift meanwhile, so the table's figures come from further rounds of taking turns.
     pub fn compare(&mut self, row: &str, mut contenders: Vec<(&'static str, Operation<'_>)>) {
-        const ROUNDS: usize = 11;
-        const TURN: Duration = Duration::from_millis(25);
+        const LEAST_ROUNDS: usize = 11;
+        const ROW: Duration = Duration::from_secs(2);
+        const TURN: Duration = Duration::from_millis(4);
         let mut group = self.criterion.benchmark_group(row);
         group.sampling_mode(SamplingMode::Flat);
         contenders.retain_mut(|(name, operation)| {
@@ -46,22 +52,27 @@ impl Record {
             });
             selected
         });
-        for _ in 0..ROUNDS {
+        if contenders.is_empty() {
+            return;
+        }
+        let begun = Instant::now();
+        let is_wanted = |&round: &usize| round < LEAST_ROUNDS || begun.elapsed() < ROW;
+        for _ in (0..).take_while(is_wanted) {
             for (name, operation) in &mut contenders {
-                let (times, start) = (self.times.entry((row.to_owned(), name)).or_default(), Instant::now());
-                times.push(operation());
-                while start.elapsed() < TURN {
-                    times.push(operation());
+                let (mut turn, start) = (vec![operation()], Instant::now());
+                while start.elapsed() + turn[0] < TURN {
+                    turn.push(operation());
                 }
+                // One time for each turn, or the moments when the machine is fast would count for more.
+                self.times.entry((row.to_owned(), name)).or_default().push(median(turn).unwrap_or_default());
             }
         }
     }
 
     /// In seconds; NaN if it was filtered out.
     pub fn median(&self, row: &str, contender: &'static str) -> f64 {
-        let mut times = self.times.get(&(row.to_owned(), contender)).cloned().unwrap_or_default();
-        times.sort_unstable();
-        times.get(times.len() / 2).map_or(f64::NAN, Duration::as_secs_f64)
+        let times = self.times.get(&(row.to_owned(), contender)).cloned().unwrap_or_default();
+        median(times).map_or(f64::NAN, |time| time.as_secs_f64())
     }
 
     /// A contender's time, and then how many times as long each of `others` took.
