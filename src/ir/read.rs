@@ -56,10 +56,14 @@ pub(crate) fn read<'c>(
             .and_then(|unfinished| unfinished.finish(debug_info))
             .map_err(unreadable)
     };
+    // A direct copy is only made of a module with no debug info.
+    let mut is_direct_copy = false;
     let Parsed { mut module, original_layout } = match source {
         Source::Module(module) => {
             let verified = verify_users(name, module)?;
-            verified.copy_into(context, layout).map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
+            let copy = verified.copy_into(context, layout);
+            is_direct_copy = copy.is_some();
+            copy.map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
         }
         Source::Copy(bytes) => from_copy(bytes)?,
         Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
@@ -80,7 +84,8 @@ pub(crate) fn read<'c>(
     module.set_triple(target.triple());
     let broken_debug_info =
         matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
-    if broken_debug_info || !debug_info || !ModuleView::of(&module).has_current_debug_info() {
+    let is_unwanted = broken_debug_info || !debug_info || !ModuleView::of(&module).has_current_debug_info();
+    if is_unwanted && !is_direct_copy {
         module.strip_debug_info();
     }
     Ok(module)
