@@ -9,6 +9,8 @@ use std::collections::{HashMap, HashSet};
 use crate::ffi::context::Module;
 use crate::ffi::values::{Flag, Function, Instruction, Opcode, Place, Value};
 
+const DEEPEST_GUARD: u32 = 4;
+
 /// `None` unless the module has only kernels.
 pub(super) fn passes(module: &Module<'_>) -> Option<String> {
     let mut most_loops = 0;
@@ -72,8 +74,9 @@ fn loops_of_kernel(function: Function<'_>) -> Option<usize> {
         .filter(|operand| operand.ty().integer_width() == 1)
         .collect();
     // With a buffer that is both, one iteration may depend on another.
-    (read.is_disjoint(&written) && conditions.iter().all(|&condition| body.is_counted(condition)))
-        .then_some(conditions.len())
+    (read.is_disjoint(&written)
+        && conditions.iter().all(|&condition| body.is_fixed(condition, DEEPEST_GUARD)))
+    .then_some(conditions.len())
 }
 
 struct Body<'m>(HashMap<Value<'m>, Instruction<'m>>);
@@ -98,11 +101,19 @@ impl<'m> Body<'m> {
             .filter(|&base| self.made_by(base, Opcode::LLVMAlloca).is_none())
     }
 
-    /// Whether a condition compares a counter with a constant.
+    /// Whether a condition only compares counters with constants, as a loop's does, or the guard of a
+    /// load from a padded tensor.
+    fn is_fixed(&self, condition: Value<'m>, depth: u32) -> bool {
+        match self.made_by(condition, Opcode::LLVMAnd).or(self.made_by(condition, Opcode::LLVMOr)) {
+            Some(both) => depth > 0 && both.operands().all(|part| self.is_fixed(part, depth - 1)),
+            None => self.is_counted(condition),
+        }
+    }
+
     fn is_counted(&self, condition: Value<'m>) -> bool {
         let variable_of = |value, opcode| match self.made_by(value, opcode)?.operands().collect::<Vec<_>>()[..]
         {
-            [variable, constant] if constant.is_constant() => Some(variable),
+            [variable, constant] | [constant, variable] if constant.is_constant() => Some(variable),
             _ => None,
         };
         variable_of(condition, Opcode::LLVMICmp).is_some_and(|counter| {
