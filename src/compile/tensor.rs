@@ -10,15 +10,17 @@ use crate::ffi::context::Module;
 use crate::ffi::values::{Flag, Function, Instruction, Opcode, Place, Value};
 
 const DEEPEST_GUARD: u32 = 4;
+/// In instructions.
+const SMALL_REDUCTION: usize = 64;
 
 /// `None` unless the module has only kernels.
 pub(super) fn passes(module: &Module<'_>) -> Option<String> {
-    let mut most_loops = 0;
+    let mut all_short = true;
     for function in module.functions().filter(|function| !function.is_intrinsic()) {
-        most_loops = most_loops.max(loops_of_kernel(function)?);
+        all_short &= is_short_kernel(function)?;
     }
-    // Unrolling in part takes a third of the time, and only pays where one short loop is all.
-    let partial = if most_loops == 1 { "partial" } else { "no-partial" };
+    // Unrolling in part takes a third of the time, and only pays where a short loop is all.
+    let partial = if all_short { "partial" } else { "no-partial" };
     // Reassociating before LICM, and combining between the two vectorisers, are each worth up to 2×
     // on convolutions.
     module.variables().next().is_none().then(|| {
@@ -34,8 +36,8 @@ pub(super) fn passes(module: &Module<'_>) -> Option<String> {
     })
 }
 
-/// `None` unless this is a kernel.
-fn loops_of_kernel(function: Function<'_>) -> Option<usize> {
+/// `None` unless this is a kernel. A short one is one loop, or a small reduction in two.
+fn is_short_kernel(function: Function<'_>) -> Option<bool> {
     let no_alias = Flag::named(c"noalias");
     let parameters = function.value_type().parts().into_iter().skip(1);
     if function.is_declaration()
@@ -76,7 +78,7 @@ fn loops_of_kernel(function: Function<'_>) -> Option<usize> {
     // With a buffer that is both, one iteration may depend on another.
     (read.is_disjoint(&written)
         && conditions.iter().all(|&condition| body.is_fixed(condition, DEEPEST_GUARD)))
-    .then_some(conditions.len())
+    .then_some(conditions.len() <= 1 || conditions.len() == 2 && body.0.len() <= SMALL_REDUCTION)
 }
 
 struct Body<'m>(HashMap<Value<'m>, Instruction<'m>>);

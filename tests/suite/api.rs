@@ -138,39 +138,6 @@ fn levels_and_passes_shape_the_code() {
 }
 
 #[test]
-fn a_tensor_kernel_is_vectorised_by_the_short_pipeline_and_other_code_by_llvms() {
-    let kernel = |bound: &str| {
-        format!("define void @f(ptr noalias %out, ptr noalias %in, i64 %n) {{
-            entry: br label %loop
-            loop:
-              %i = phi i64 [0, %entry], [%next, %loop]
-              %from = getelementptr i32, ptr %in, i64 %i  %x = load i32, ptr %from  %y = mul i32 %x, %x
-              %to = getelementptr i32, ptr %out, i64 %i  store i32 %y, ptr %to
-              %next = add i64 %i, 1  %more = icmp ult i64 %next, {bound}  br i1 %more, label %loop, label %exit
-            exit: ret void }}")
-    };
-    for (bound, is_short) in [("1001", cfg!(target_arch = "x86_64")), ("%n", false)] {
-        let folder = tempfile::tempdir().unwrap();
-        let module =
-            Jit::builder().dump_dir(folder.path()).build().unwrap().add_ir("m", kernel(bound)).unwrap();
-        let dumped = folder
-            .path()
-            .read_dir()
-            .unwrap()
-            .map(|file| file.unwrap().path())
-            .find(|path| path.extension().unwrap() == "ll");
-        let optimised = std::fs::read_to_string(dumped.unwrap()).unwrap();
-        // Only LLVM's pipeline infers attributes.
-        assert!(optimised.contains(" x i32>") && optimised.contains("norecurse") != is_short, "{optimised}");
-        let (input, mut output) = ((0..1002).collect::<Vec<u32>>(), vec![0; 1002]);
-        let square = module.function::<unsafe extern "C" fn(*mut u32, *const u32, u64)>("f").unwrap();
-        // SAFETY: both buffers are longer than the bound.
-        unsafe { square.call(output.as_mut_ptr(), input.as_ptr(), 1001) };
-        assert!(output.iter().copied().eq((0..1001).map(|n| n * n).chain([0])));
-    }
-}
-
-#[test]
 fn a_module_with_nothing_in_it_links() {
     let jit = Jit::new().unwrap();
     let modules = ["; nothing", "@empty = global [0 x i8] zeroinitializer", "declare void @unused()"]

@@ -25,6 +25,7 @@ mod names;
 mod programs;
 mod replaceable;
 mod startup;
+mod tensor;
 #[cfg(feature = "cli")]
 mod tools;
 mod unwinding;
