@@ -59,26 +59,40 @@ pub(super) fn is_cut_short(text: &[u8]) -> bool {
     depth > 0 || last.iter().filter(|&&byte| byte == b'"').count() == 1
 }
 
+fn is_rewritten(callee: &[u8]) -> bool {
+    callee.starts_with(b"@llvm.dbg.") || callee.starts_with(b"@llvm.lifetime.")
+}
+
 pub(super) fn check(text: &[u8]) -> Result<(), String> {
     let (mut depth, mut prefixes, mut types, mut nodes) = (0_u64, 0, 0, 0);
-    let mut previous: &[u8] = &[];
+    // The last three tokens, oldest first.
+    let mut before: [&[u8]; 3] = [&[]; 3];
     for token in tokens(text).map(|token| &text[token]) {
         depth = depth.saturating_add_signed(bracket(token) as i64);
         // These take a constant with no brackets around it.
         prefixes = if matches!(token, b"no_cfi" | b"dso_local_equivalent") { prefixes + 1 } else { 0 };
         limits::BRACKET_DEPTH.check(depth + prefixes)?;
-        match (depth, previous, token) {
+        match (depth, before, token) {
             // The parser would try to make this constant.
-            (_, b"x86_amx", b"zeroinitializer") => return Err("`x86_amx` has no constants".into()),
+            (_, [.., b"x86_amx"] | [b"x86_amx", _, b","], b"zeroinitializer") => {
+                return Err("`x86_amx` has no constants".into());
+            }
+            // It replaces such calls unchecked.
+            _ if is_rewritten(token) && !matches!(before[2], b"void" | b")") => {
+                return Err(format!("`{}` gives no result", String::from_utf8_lossy(token)));
+            }
+            (_, [_, callee, b"("], _) if callee.starts_with(b"@llvm.dbg.") && token != b"metadata" => {
+                return Err(format!("`{}` takes metadata", String::from_utf8_lossy(callee)));
+            }
             // It also writes out every element of a `splat` or a shuffle's mask.
-            (_, b"<", [b'0'..=b'9', ..]) => {
+            (_, [.., b"<"], [b'0'..=b'9', ..]) => {
                 limits::LANES.check(String::from_utf8_lossy(token).parse().unwrap_or(0))?;
             }
-            (0, [b'%', ..], b"=") => types += 1,
-            (0, [b'!', ..], b"=") => nodes += 1,
+            (0, [.., [b'%', ..]], b"=") => types += 1,
+            (0, [.., [b'!', ..]], b"=") => nodes += 1,
             _ => {}
         }
-        previous = token;
+        before = [before[1], before[2], token];
     }
     for (sigil, count, limit) in [(b'%', types, limits::TYPE_DEPTH), (b'!', nodes, limits::METADATA_DEPTH)] {
         if count > limit.most {

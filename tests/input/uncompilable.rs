@@ -80,7 +80,8 @@ fn every_calling_convention_compiles_or_is_refused() {
                 }
             }
         }
-        refused_for(&[ARM], &[("ghccc", function("", &format!("call ghccc void %p({many})")))]);
+        let calling = |arguments: &str| ("ghccc", function("", &format!("call ghccc void %p({arguments})")));
+        refused_for(&[ARM], &[calling(&many), calling("ptr byval(i64) %p")]);
     });
 }
 
@@ -95,6 +96,7 @@ fn types_of_other_targets() {
             ("x86_amx", copy("x86_amx")),
             ("va_arg", computing("{i32, i32}", "va_arg ptr %p, {i32, i32}")),
             ("atomic", computing("<2 x fp128>", "load atomic <2 x fp128>, ptr %p seq_cst, align 32")),
+            ("atomic", computing("<64 x i2>", "load atomic <64 x i2>, ptr %p seq_cst, align 8")),
         ];
         refused_for(ALL, &cases);
         let step = computing("ptr", "getelementptr <vscale x 4 x i32>, ptr %p, i64 1");
@@ -138,6 +140,9 @@ fn intrinsics_that_cannot_be_lowered() {
                 TYPES,
                 computing("float", "call float @llvm.powi.f32.v2i32(float 1.0, <2 x i32> zeroinitializer)"),
             ),
+            ("no result", computing("i32", "call i32 @llvm.lifetime.end(i64 1, ptr %p)")),
+            ("no result", computing("i32", "call i32 @llvm.dbg.value()")),
+            ("takes metadata", function("", "call void @llvm.dbg.label(i32 1)")),
             ("register's name", computing("i64", "call i64 @llvm.read_register.i64(metadata !{})")),
             ("limit", computing("ptr", "call ptr @llvm.returnaddress(i32 2000000000)")),
             (
@@ -278,8 +283,22 @@ fn assembly_that_prints_or_never_ends() {
 
 #[test]
 fn assembly_with_operands_that_do_not_fit() {
+    let taking = |constraint, ty| {
+        function(
+            "",
+            &format!("%v = load {ty}, ptr %p\ncall void asm sideeffect \"\", \"{constraint}\"({ty} %v)"),
+        )
+    };
+    let either = computing("i32", r#"call i32 asm sideeffect "", "=rm"()"#);
+    fails_in_child("stock", SIGNALS, || compile_with_stock_llvm(&either));
     passes_quietly(|| {
         let cases = [
+            ("memory", either.clone()),
+            ("cannot take", computing("i2", r#"call i2 asm "", "=r,0"(i128 1)"#)),
+            ("cannot take", taking("r", "<65 x i129>")),
+            ("cannot take", taking("{v0}", "<64 x double>")),
+            ("cannot take", taking("x", "i24")),
+            ("cannot take", computing("i24", r#"call i24 asm "", "=r,0"(i24 1)"#)),
             ("memory", computing("i64", r#"call i64 asm "", "=m"()"#)),
             (
                 "struct or array",
@@ -288,6 +307,16 @@ fn assembly_with_operands_that_do_not_fit() {
         ];
         refused_for(ALL, &cases);
         refused_for(&[X86], &[("flags", computing("x86_fp80", r#"call x86_fp80 asm "", "={flags}"()"#))]);
+        refused_for(&[X86], &[("cannot take", taking("a", "x86_fp80"))]);
+        let tied = computing("i32", r#"call i32 asm "", "=rm,0"(i32 1)"#);
+        let flag = computing("i8", r#"call i8 asm "", "=r,0"(i1 1)"#);
+        accepted_for(&[X86], &[flag, taking("r|m", "x86_fp80"), taking("imr", "x86_fp80")]);
+        let ranked = computing("i32", r#"call i32 asm "", "=r|m"()"#);
+        accepted_for(
+            &[X86],
+            &[tied, ranked, taking("f", "x86_fp80"), taking("x", "<4 x float>"), taking("r", "i24")],
+        );
+        accepted_for(&[ARM], &[taking("w", "<4 x float>"), taking("{x0}", "ptr")]);
         refused_for(&[ARM], &[("'Y'", computing("i64", r#"call i64 asm "", "=Yz"()"#))]);
         accepted_for(
             ALL,

@@ -4,7 +4,7 @@ use super::{Verdict, require};
 use crate::ffi::values::{Kind, Type};
 use crate::target::platform::Arch;
 
-const GHC: u32 = 10;
+pub(super) const GHC: u32 = 10;
 pub(super) const ANY_REGISTER: u32 = 13;
 
 pub(super) fn check<'m>(arch: Arch, convention: u32, parameters: impl Iterator<Item = Type<'m>>) -> Verdict {

@@ -16,7 +16,7 @@ impl<'m> Checker<'m> {
         )?;
         (0..signature.len() as u32 - 1)
             .filter_map(|index| function.by_value(index))
-            .try_for_each(|ty| self.by_value(ty))?;
+            .try_for_each(|ty| self.by_value(function.calling_convention(), ty))?;
         self.placement(*function)?;
         // Its prefix and prologue data.
         for data in function.operands() {
@@ -58,8 +58,9 @@ impl<'m> Checker<'m> {
                 require(ty.kind() != Kind::LLVMX86_AMXTypeKind, || "`x86_amx` cannot be in memory".into())?;
                 let is_too_wide =
                     ty.kind() == Kind::LLVMScalableVectorTypeKind || ty.is_vector() && ty.bits() > 128;
-                require(!(is_too_wide && instruction.is_atomic()), || {
-                    format!("`{}` is too wide to be atomic", ty.print())
+                let is_packed = ty.is_vector() && (2..8).contains(&ty.scalar().integer_width());
+                require(!((is_too_wide || is_packed) && instruction.is_atomic()), || {
+                    format!("`{}` cannot be atomic", ty.print())
                 })
             }
             LLVMBitCast => {
@@ -78,7 +79,10 @@ impl<'m> Checker<'m> {
         }
     }
 
-    fn by_value(&mut self, ty: Type<'m>) -> Verdict {
+    fn by_value(&mut self, convention: u32, ty: Type<'m>) -> Verdict {
+        require(convention != conventions::GHC || self.platform.arch == Arch::X86_64, || {
+            "the calling convention `ghccc` passes nothing on the stack".into()
+        })?;
         let size = self.size(ty)?;
         // x86-64 has an instruction that copies any length.
         if self.platform.arch == Arch::X86_64 { limits::SLOT } else { limits::INLINE_COPY }.check(size)
@@ -101,7 +105,7 @@ impl<'m> Checker<'m> {
         })?;
         let mut copies = (0..).zip(call.arguments()).filter_map(|(index, _)| call.by_value(index)).peekable();
         let has_copies = copies.peek().is_some();
-        copies.try_for_each(|ty| self.by_value(ty))?;
+        copies.try_for_each(|ty| self.by_value(convention, ty))?;
         let is_windows = self.platform.os == Os::Windows;
         require(!(is_windows && call.is_must_tail_call() && has_copies), || {
             "on Windows, a `musttail` call cannot pass `byval`".into()
