@@ -1,7 +1,6 @@
-// Cuts a module into parts that are compiled when they are needed.
+// Readies a module to be cut into parts, which are compiled when they are needed.
 #include "bytes.h"
 
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -11,22 +10,15 @@ using namespace llvm;
 using namespace orcjit;
 
 namespace {
-/// A global, and the globals that it refers to by their place in the list. Mirrored, like `Role`
-/// and `Member`, in src/ffi/partition.rs.
+/// A global, and the globals that it refers to by their place in the list. Mirrored in
+/// src/ffi/partition.rs.
 struct Node {
   Bytes Name;
   const uint32_t *References;
   uint32_t ReferenceCount, Instructions;
   bool IsImport, IsWeakImport, IsLocal, IsHidden, IsThreadLocal, IsLoaderData, HasFixedContent;
 };
-
-enum class Role : uint32_t { Exported, Private, Borrowed };
-
-struct Member {
-  Bytes Name;
-  Role As;
-};
-static_assert(sizeof(Node) == 40 && sizeof(Member) == 24);
+static_assert(sizeof(Node) == 40);
 
 /// With no landing pad, the code generator leaves a personality out, so it need not exist.
 bool hasIdlePersonality(const GlobalValue &G) {
@@ -107,64 +99,6 @@ bool hasFixedContent(const GlobalValue &G) {
   return !G.isDeclaration() && !G.isInterposable() &&
          (isa<Function>(G) || (Variable && Variable->isConstant()));
 }
-
-std::vector<GlobalValue *> snapshot(Module &M) {
-  std::vector<GlobalValue *> All;
-  for (GlobalValue &G : M.global_values())
-    All.push_back(&G);
-  return All;
-}
-
-void declareInstead(GlobalValue &G) {
-  Module &M = *G.getParent();
-  GlobalValue *Declaration;
-  if (auto *Signature = dyn_cast<FunctionType>(G.getValueType()))
-    Declaration =
-        Function::Create(Signature, GlobalValue::ExternalLinkage, G.getAddressSpace(), "", &M);
-  else
-    Declaration =
-        new GlobalVariable(M, G.getValueType(), false, GlobalValue::ExternalLinkage, nullptr, "",
-                           nullptr, GlobalValue::NotThreadLocal, G.getAddressSpace());
-  Declaration->takeName(&G);
-  G.replaceAllUsesWith(Declaration);
-  G.eraseFromParent();
-}
-
-/// Turns all but the members of a module whose bodies have not been read into declarations.
-void keepOnly(Module *M, ArrayRef<Member> Members) {
-  DenseMap<GlobalValue *, Role> Roles;
-  for (const Member &Kept : Members)
-    Roles[M->getNamedValue(Kept.Name.str())] = Kept.As;
-  for (GlobalValue *G : snapshot(*M)) {
-    auto Found = Roles.find(G);
-    if (Found != Roles.end()) {
-      if (Found->second == Role::Borrowed)
-        G->setLinkage(GlobalValue::AvailableExternallyLinkage);
-      else if (Found->second == Role::Private)
-        G->setLinkage(GlobalValue::InternalLinkage);
-    } else if (G->hasAppendingLinkage()) {
-      G->eraseFromParent();
-    } else if (isa<GlobalAlias, GlobalIFunc>(G)) {
-      declareInstead(*G);
-    } else if (!G->isDeclaration()) {
-      if (auto *F = dyn_cast<Function>(G))
-        F->deleteBody();
-      else
-        cast<GlobalVariable>(G)->setInitializer(nullptr);
-      G->setLinkage(GlobalValue::ExternalLinkage);
-    }
-  }
-}
-
-/// Thousands of them would slow every pass.
-void dropUnusedDeclarations(Module *M) {
-  for (GlobalValue *G : snapshot(*M))
-    if (G->isDeclaration()) {
-      G->removeDeadConstantUsers();
-      if (G->use_empty())
-        G->eraseFromParent();
-    }
-}
 } // namespace
 
 /// Lists the globals, and gives the local ones hidden names by which parts can share them. Returns
@@ -211,17 +145,4 @@ extern "C" bool orcjit_shim_drop_body(Module *M, Bytes Name) {
   F->dropAllReferences();
   new UnreachableInst(M->getContext(), BasicBlock::Create(M->getContext(), "", F));
   return true;
-}
-
-extern "C" Module *orcjit_shim_read_part(LLVMContext *Context, Bytes Bitcode, const Member *Members,
-                                         size_t Count, Sink Failure) {
-  auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context);
-  if (M)
-    keepOnly(M->get(), ArrayRef(Members, Count));
-  if (Error E = M ? (*M)->materializeAll() : M.takeError()) {
-    Failure.fail(std::move(E));
-    return nullptr;
-  }
-  dropUnusedDeclarations(M->get());
-  return M->release();
 }

@@ -3,6 +3,7 @@
 #include "../bfloat.cpp"
 #include "../codegen.cpp"
 #include "../copy.cpp"
+#include "../excerpt.cpp"
 #include "../fatal.cpp"
 #include "../globals.cpp"
 #include "../nesting.cpp"

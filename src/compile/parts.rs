@@ -1,12 +1,16 @@
 //! Compiles a module in parts.
 
+use std::cell::Cell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Compiler, failed, source};
 use crate::error::{Error, Result};
-use crate::ffi::context::Context;
+use crate::ffi::context::{Context, Module};
+use crate::ffi::excerpt::{Index, Member, Role, read_part};
 use crate::ffi::fatal::Failure;
-use crate::ffi::partition::{Node, Role, read_part};
+use crate::ffi::partition::Node;
+use crate::ffi::reader::read_bitcode;
 use crate::input::Payload;
 use crate::ir::interface::{self, Entry};
 use crate::ir::{adapt, check, cpu, read};
@@ -14,8 +18,10 @@ use crate::ir::{adapt, check, cpu, read};
 /// A module that has been checked, and of which nothing has been compiled.
 pub(crate) struct Outline {
     pub nodes: Vec<Node>,
-    bitcode: Vec<u8>,
+    bitcode: Arc<[u8]>,
     digest: blake3::Hash,
+    /// Kept between small parts, with how many more instructions it may grow by.
+    index: Cell<Option<(Index, usize)>>,
     /// Why functions cannot be compiled, by their place in `nodes`.
     refused: HashMap<usize, Failure>,
 }
@@ -50,7 +56,8 @@ impl Compiler {
                 module.erase_flag("Debug Info Version");
             }
             let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
-            Ok(Some((Outline { nodes, digest: blake3::hash(&bitcode), bitcode, refused }, entries)))
+            let (digest, index) = (blake3::hash(&bitcode), Cell::new(None));
+            Ok(Some((Outline { nodes, bitcode: bitcode.into(), digest, index, refused }, entries)))
         })
     }
 
@@ -71,18 +78,49 @@ impl Compiler {
             .flat_map(|&(place, role)| [place as u64, role as u64])
             .flat_map(u64::to_le_bytes)
             .collect();
-        let named: Vec<(&[u8], Role)> =
-            members.iter().map(|&(place, role)| (&*outline.nodes[place].name, role)).collect();
         let artifact = self.produce(name, &[b"part", outline.digest.as_bytes(), &listed], |output| {
             self.on_worker(name, |backend| {
                 let (context, settings) = (Context::new(), &self.0.settings);
                 context.discard_value_names();
-                let mut part = read_part(&context, &outline.bitcode, &named)
+                let mut part = self
+                    .read_part(&context, outline, members)
                     .map_err(|reason| Error::format(name, reason))?;
                 adapt::adapt(&part);
                 self.generate(backend, name, &mut part, settings, output)
             })
         });
         Ok(artifact?.code)
+    }
+
+    /// Reading a module's globals takes longer than compiling a small part of a large module. So
+    /// they are kept, until the parts that have been read take about as much memory as they do.
+    fn read_part<'c>(
+        &self,
+        context: &'c Context,
+        outline: &Outline,
+        members: &[(usize, Role)],
+    ) -> Result<Module<'c>, String> {
+        const FEWEST_GLOBALS: usize = 100;
+        const INSTRUCTIONS_FOR_A_GLOBAL: usize = 4;
+        let Outline { nodes, bitcode, .. } = outline;
+        let named: Vec<_> =
+            members.iter().map(|&(place, role)| Member::new(&nodes[place].name, role)).collect();
+        let size: usize =
+            members.iter().map(|&(place, _)| 1 + nodes[place].traits.instructions as usize).sum();
+        let budget = INSTRUCTIONS_FOR_A_GLOBAL * nodes.len();
+        // Each part would leave a copy of the compile unit in the index.
+        if nodes.len() < FEWEST_GLOBALS || size > budget || self.0.settings.debug_info {
+            return read_part(context, bitcode, &named);
+        }
+        // A fatal error leaks it.
+        let (mut index, left) = match outline.index.take() {
+            Some(kept) => kept,
+            None => (Index::new(bitcode)?, budget),
+        };
+        let part = index.part(&named)?;
+        outline.index.set(left.checked_sub(size).map(|left| (index, left)));
+        let parsed =
+            read_bitcode(context, &part, self.target().data_layout()).and_then(|read| read.finish(false));
+        parsed.map(|parsed| parsed.module).map_err(|error| error.message)
     }
 }

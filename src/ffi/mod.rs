@@ -4,6 +4,7 @@ mod bytes;
 mod coff;
 pub(crate) mod context;
 pub(crate) mod debugger;
+pub(crate) mod excerpt;
 pub(crate) mod fatal;
 pub(crate) mod machine;
 mod macho;

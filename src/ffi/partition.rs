@@ -1,11 +1,11 @@
-//! Cutting a module into parts.
+//! Readying a module to be cut into parts.
 
-use super::bytes::{Bytes, Sink, borrowed, text};
-use super::context::{Context, Module};
-use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
+use super::bytes::{Bytes, borrowed};
+use super::context::Module;
+use super::llvm::prelude::LLVMModuleRef;
 use super::reader::write_bitcode;
 
-/// What the shim says of a global. Mirrored, like `Role` and `Member`, in `shim/partition.cpp`.
+/// What the shim says of a global. Mirrored in `shim/partition.cpp`.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Traits {
@@ -38,23 +38,7 @@ pub(crate) struct Node {
     pub traits: Traits,
 }
 
-#[repr(u32)]
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
-    Exported,
-    /// No other part refers to it.
-    Private,
-    /// Defined elsewhere, and here only to be inlined.
-    Borrowed,
-}
-
-#[repr(C)]
-struct Member<'a> {
-    name: Bytes<'a>,
-    role: Role,
-}
-
-const _: () = assert!(size_of::<RawNode>() == 40 && size_of::<Member>() == 24);
+const _: () = assert!(size_of::<RawNode>() == 40);
 
 unsafe extern "C" {
     fn orcjit_shim_outline(
@@ -63,13 +47,6 @@ unsafe extern "C" {
         on_node: unsafe extern "C" fn(*mut (), &RawNode<'_>),
     ) -> bool;
     fn orcjit_shim_drop_body(module: LLVMModuleRef, name: Bytes<'_>) -> bool;
-    fn orcjit_shim_read_part(
-        context: LLVMContextRef,
-        bitcode: Bytes<'_>,
-        members: *const Member<'_>,
-        count: usize,
-        failure: Sink<'_>,
-    ) -> LLVMModuleRef;
 }
 
 impl Module<'_> {
@@ -99,26 +76,4 @@ impl Module<'_> {
         // SAFETY: the module is ours to change.
         unsafe { orcjit_shim_drop_body(self.raw, Bytes::of(name)) }
     }
-}
-
-/// Reads only some definitions of a module that has been outlined.
-pub(crate) fn read_part<'c>(
-    context: &'c Context,
-    bitcode: &[u8],
-    members: &[(&[u8], Role)],
-) -> Result<Module<'c>, String> {
-    let members: Vec<Member<'_>> =
-        members.iter().map(|&(name, role)| Member { name: Bytes::of(name), role }).collect();
-    let mut reason = Vec::new();
-    // SAFETY: the context is live, and the members come with their count.
-    let raw = unsafe {
-        orcjit_shim_read_part(
-            context.raw,
-            Bytes::of(bitcode),
-            members.as_ptr(),
-            members.len(),
-            Sink::append(&mut reason),
-        )
-    };
-    if raw.is_null() { Err(text(&reason)) } else { Ok(Module { raw, context }) }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::ffi::partition::{Node, Role};
+use crate::ffi::excerpt::Role;
+use crate::ffi::partition::Node;
 
 /// A function of an earlier part that has at most this many instructions may still be inlined.
 const SMALL: u32 = 100;

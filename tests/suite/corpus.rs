@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{is_emulated, orcjit, shared, stdout, text};
+use crate::padding;
+use crate::support::{in_child, is_emulated, orcjit, peers, shared, stdout, text};
 
 const NATIVE: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 
@@ -54,6 +55,38 @@ fn lazily() {
     check_all(&["--lazy"]);
 }
 
+/// With enough other globals that the module's index is kept between parts.
+#[test]
+fn lazily_one_function_at_a_time() {
+    use orcjit::inkwell::{OptimizationLevel, context::Context, module::Linkage};
+    for program in programs().iter().filter(|_| !is_emulated()) {
+        let output = in_child(&program.to_string_lossy(), || {
+            let context = Context::create();
+            let ir = peers::parse(&context, &(fs::read_to_string(program).unwrap() + &padding(500)));
+            let mut names = Vec::new();
+            for function in ir.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+                if function.get_linkage() != Linkage::AvailableExternally {
+                    function.set_linkage(Linkage::External);
+                    names.push(function.get_name().to_string_lossy().into_owned());
+                }
+            }
+            fastrand::Rng::with_seed(0).shuffle(&mut names);
+            let module = orcjit::Jit::builder()
+                .lazy(true)
+                .opt_level(OptimizationLevel::None)
+                .build()
+                .unwrap()
+                .add_module(&ir)
+                .unwrap();
+            names.iter().for_each(|name| assert_ne!(module.address(name).unwrap(), 0));
+            // SAFETY: the corpus's programs are sound.
+            assert_eq!(unsafe { module.run_main([program]) }.unwrap(), 0);
+        });
+        let expected = text(&fs::read(program.with_extension("expected")).unwrap());
+        assert!(output.map(stdout).is_none_or(|printed| printed.ends_with(&expected)), "{program:?}");
+    }
+}
+
 #[test]
 fn twice_with_a_cache() {
     let folder = tempfile::tempdir().unwrap();
@@ -71,8 +104,7 @@ fn as_bitcode() {
     for program in programs().iter().filter(|_| !is_emulated()) {
         let context = orcjit::inkwell::context::Context::create();
         assert!(
-            crate::support::peers::parse(&context, &fs::read_to_string(program).unwrap())
-                .write_bitcode_to_path(&bitcode)
+            peers::parse(&context, &fs::read_to_string(program).unwrap()).write_bitcode_to_path(&bitcode)
         );
         ["-O0", "-O2"]
             .into_iter()

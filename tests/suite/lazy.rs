@@ -4,7 +4,7 @@ use std::thread;
 
 use orcjit::{Error, Jit};
 
-use crate::{call, constant, forward, message, start};
+use crate::{call, constant, forward, message, padding, start};
 
 fn lazy() -> Jit {
     Jit::builder().lazy(true).build().unwrap()
@@ -73,7 +73,7 @@ fn missing_symbols_fail_the_add_and_bad_code_the_lookup() {
         let ir = format!(
             "{declaration} define i32 @bad() {{ {bad}  ret i32 %r }}  define i32 @user() {{ %r = call i32 @bad()  ret i32 %r }}"
         );
-        let module = jit.add_ir("m", ir + &constant("good", 5)).unwrap();
+        let module = jit.add_ir("m", ir + &constant("good", 5) + &padding(100)).unwrap();
         for name in ["bad", "user", "bad"] {
             assert!(
                 message(module.function::<unsafe extern "C" fn() -> i32>(name)).contains("cannot compile")
@@ -102,6 +102,17 @@ fn a_helper_that_the_module_defines_itself_is_used() {
 }
 
 #[test]
+fn what_only_metadata_names_is_not_compiled() {
+    let ir = r#"define void @bad() { call void asm sideeffect "frobnicate", ""()  ret void }
+        define i64 @f() { ret i64 3 }
+        !llvm.module.flags = !{!0}
+        !0 = !{i32 5, !"CG Profile", !{!{ptr @f, ptr @bad, i64 1}}}"#;
+    for others in [0, 100] {
+        assert_eq!(call(&lazy().add_ir("m", padding(others) + ir).unwrap(), "f"), 3);
+    }
+}
+
+#[test]
 fn constructors_set_up_what_later_parts_read() {
     let ir = "@value = internal global i64 0
         @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @set, ptr null }]
@@ -123,7 +134,8 @@ fn lazy_modules_agree_with_eager_ones() {
     let (eager, lazy) = (Jit::new().unwrap(), lazy());
     for seed in 0..crate::support::scaled(20) as u64 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut ir, mut exported) = (String::new(), Vec::new());
+        // A large module's parts are read in another way.
+        let (mut ir, mut exported) = (padding(if seed % 2 == 0 { 0 } else { 100 }), Vec::new());
         for n in 0..COUNT {
             let linkage = ["", "internal", "private", "linkonce_odr", "weak"]
                 [if n + 1 == COUNT { 0 } else { random.usize(..5) }];

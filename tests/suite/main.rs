@@ -44,6 +44,11 @@ fn forward(name: &str, callee: &str) -> String {
     format!("declare i64 @{callee}()  define i64 @{name}() {{ %r = call i64 @{callee}()  ret i64 %r }}\n")
 }
 
+/// IR for variables that nothing uses.
+fn padding(count: usize) -> String {
+    (0..count).map(|n| format!("\n@padding{n} = global i8 0\n")).collect()
+}
+
 #[track_caller]
 fn call(module: &JitModule, name: &str) -> i64 {
     let function = module.function::<unsafe extern "C" fn() -> i64>(name).unwrap();

@@ -1,0 +1,157 @@
+// Copies some of a module's definitions into a module of their own. LLVM's CloneModule declares
+// every global, so cutting a whole module up with it is quadratic.
+#include "bytes.h"
+
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+using namespace orcjit;
+
+namespace {
+/// Mirrored, like `Member`, in src/ffi/excerpt.rs.
+enum class Role : uint32_t { Exported, Private, Borrowed };
+
+struct Member {
+  Bytes Name;
+  Role As;
+};
+static_assert(sizeof(Member) == 24);
+
+/// Declares each global that is not a member when something first refers to it.
+class Excerpt final : ValueMaterializer {
+  Module &To;
+  ValueToValueMapTy Copies;
+  /// Members, and the source's own declarations, in the order in which they were met.
+  std::vector<std::pair<const GlobalValue *, GlobalValue *>> Unfilled;
+
+  /// The same global with no content.
+  GlobalValue *shell(const GlobalValue &G, GlobalValue::LinkageTypes Linkage) {
+    auto like = [](auto *From, auto *New) -> GlobalValue * {
+      New->copyAttributesFrom(From);
+      return New;
+    };
+    unsigned Space = G.getAddressSpace();
+    if (auto *F = dyn_cast<Function>(&G))
+      return like(F, Function::Create(F->getFunctionType(), Linkage, Space, G.getName(), &To));
+    if (auto *V = dyn_cast<GlobalVariable>(&G))
+      return like(V, new GlobalVariable(To, V->getValueType(), V->isConstant(), Linkage, nullptr,
+                                        G.getName(), nullptr, V->getThreadLocalMode(), Space));
+    if (auto *Alias = dyn_cast<GlobalAlias>(&G))
+      return like(Alias, GlobalAlias::create(G.getValueType(), Space, Linkage, G.getName(), &To));
+    return like(cast<GlobalIFunc>(&G),
+                GlobalIFunc::create(G.getValueType(), Space, Linkage, G.getName(), nullptr, &To));
+  }
+
+  GlobalValue *declare(const GlobalValue &G) {
+    if (G.isDeclaration())
+      return Unfilled.emplace_back(&G, shell(G, G.getLinkage())).second;
+    constexpr auto External = GlobalValue::ExternalLinkage;
+    if (isa<Function, GlobalVariable>(G)) {
+      GlobalValue *New = shell(G, External);
+      // It has taken over the source's personality, prefix and prologue.
+      if (auto *F = dyn_cast<Function>(New))
+        F->deleteBody();
+      return New;
+    }
+    if (auto *Signature = dyn_cast<FunctionType>(G.getValueType()))
+      return Function::Create(Signature, External, G.getAddressSpace(), G.getName(), &To);
+    return new GlobalVariable(To, G.getValueType(), false, External, nullptr, G.getName(), nullptr,
+                              GlobalValue::NotThreadLocal, G.getAddressSpace());
+  }
+
+  Value *materialize(Value *V) override {
+    return isa<GlobalValue>(V) ? declare(*cast<GlobalValue>(V)) : nullptr;
+  }
+
+  Constant *map(const Constant *C) { return MapValue(C, Copies, RF_None, nullptr, this); }
+  MDNode *map(const MDNode *N) { return MapMetadata(N, Copies, RF_None, nullptr, this); }
+
+  void fill(const GlobalValue &From, GlobalValue &New) {
+    if (auto *F = dyn_cast<Function>(&From); F && !F->isDeclaration()) {
+      for (auto [Old, Copy] : zip(F->args(), cast<Function>(New).args()))
+        Copies[&Old] = &Copy;
+      SmallVector<ReturnInst *> Returns;
+      CloneFunctionInto(cast<Function>(&New), F, Copies, CloneFunctionChangeType::ClonedModule,
+                        Returns, "", nullptr, nullptr, this);
+    } else if (auto *Alias = dyn_cast<GlobalAlias>(&From)) {
+      cast<GlobalAlias>(New).setAliasee(map(Alias->getAliasee()));
+    } else if (auto *IFunc = dyn_cast<GlobalIFunc>(&From)) {
+      cast<GlobalIFunc>(New).setResolver(map(IFunc->getResolver()));
+    } else {
+      if (auto *V = dyn_cast<GlobalVariable>(&From); V && V->hasInitializer())
+        cast<GlobalVariable>(New).setInitializer(map(V->getInitializer()));
+      SmallVector<std::pair<unsigned, MDNode *>> Attached;
+      cast<GlobalObject>(From).getAllMetadata(Attached);
+      for (auto [Kind, Node] : Attached)
+        cast<GlobalObject>(New).addMetadata(Kind, *map(Node));
+    }
+  }
+
+public:
+  explicit Excerpt(Module &To) : To(To) {}
+
+  Error take(Module &From, ArrayRef<Member> Members) {
+    for (const Member &Wanted : Members)
+      if (GlobalValue *G = From.getNamedValue(Wanted.Name.str())) {
+        if (Error E = G->materialize())
+          return E;
+        Copies[G] = Unfilled.emplace_back(G, shell(*G, G->getLinkage())).second;
+      }
+    for (const NamedMDNode &List : From.named_metadata())
+      for (const MDNode *Node : List.operands())
+        To.getOrInsertNamedMetadata(List.getName())->addOperand(map(Node));
+    // The list grows meanwhile.
+    for (size_t Next = 0; Next < Unfilled.size(); ++Next)
+      fill(*Unfilled[Next].first, *Unfilled[Next].second);
+    return Error::success();
+  }
+};
+
+void assignRoles(Module &M, ArrayRef<Member> Members) {
+  for (const Member &Kept : Members)
+    if (GlobalValue *G = M.getNamedValue(Kept.Name.str()); G && Kept.As != Role::Exported)
+      G->setLinkage(Kept.As == Role::Borrowed ? GlobalValue::AvailableExternallyLinkage
+                                              : GlobalValue::InternalLinkage);
+}
+
+/// What only metadata names would still become an import of the object.
+void dropUnusedDeclarations(Module &M) {
+  SmallVector<GlobalValue *> Unused;
+  for (GlobalValue &G : M.global_values())
+    if (G.isDeclaration()) {
+      G.removeDeadConstantUsers();
+      if (G.use_empty())
+        Unused.push_back(&G);
+    }
+  for (GlobalValue *G : Unused)
+    G->eraseFromParent();
+}
+} // namespace
+
+/// Reads the globals of our own bitcode, which must outlive the module, and no function's body.
+extern "C" Module *orcjit_shim_open(LLVMContext *Context, Bytes Bitcode, Sink Failure) {
+  auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context);
+  if (Error E = M ? (*M)->materializeMetadata() : M.takeError()) {
+    Failure.fail(std::move(E));
+    return nullptr;
+  }
+  return M->release();
+}
+
+/// The result is in the same context.
+extern "C" Module *orcjit_shim_excerpt(Module *From, const Member *Members, size_t Count,
+                                       Sink Failure) {
+  auto To = std::make_unique<Module>("", From->getContext());
+  To->setSourceFileName(From->getSourceFileName());
+  To->setTargetTriple(From->getTargetTriple());
+  To->setDataLayout(From->getDataLayout());
+  if (Error E = Excerpt(*To).take(*From, ArrayRef(Members, Count))) {
+    Failure.fail(std::move(E));
+    return nullptr;
+  }
+  assignRoles(*To, ArrayRef(Members, Count));
+  dropUnusedDeclarations(*To);
+  return To.release();
+}

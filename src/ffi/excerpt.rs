@@ -1,0 +1,109 @@
+//! Reading some definitions of a module that has been outlined.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use super::bytes::{Bytes, Sink, text};
+use super::context::{Context, Module};
+use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
+use super::reader::write_bitcode;
+
+/// Mirrored, like `Member`, in `shim/excerpt.cpp`.
+#[repr(u32)]
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Exported,
+    /// No other part refers to it.
+    Private,
+    /// Defined elsewhere, and here only to be inlined.
+    Borrowed,
+}
+
+#[repr(C)]
+pub(crate) struct Member<'a> {
+    name: Bytes<'a>,
+    role: Role,
+}
+
+const _: () = assert!(size_of::<Member>() == 24);
+
+impl<'a> Member<'a> {
+    pub fn new(name: &'a [u8], role: Role) -> Self {
+        Self { name: Bytes::of(name), role }
+    }
+}
+
+unsafe extern "C" {
+    fn orcjit_shim_open(context: LLVMContextRef, bitcode: Bytes<'_>, failure: Sink<'_>) -> LLVMModuleRef;
+    fn orcjit_shim_excerpt(
+        module: LLVMModuleRef,
+        members: *const Member<'_>,
+        count: usize,
+        failure: Sink<'_>,
+    ) -> LLVMModuleRef;
+}
+
+/// `make` gives a new module in `context`, or null and a reason.
+fn made<'c>(
+    context: &'c Context,
+    make: impl FnOnce(Sink<'_>) -> LLVMModuleRef,
+) -> Result<Module<'c>, String> {
+    let mut reason = Vec::new();
+    let raw = make(Sink::append(&mut reason));
+    if raw.is_null() { Err(text(&reason)) } else { Ok(Module { raw, context }) }
+}
+
+/// # Safety
+/// `bitcode` outlives the module, which reads function bodies from it.
+unsafe fn open<'c>(context: &'c Context, bitcode: &[u8]) -> Result<Module<'c>, String> {
+    // SAFETY: the context is live, and the caller keeps the bitcode so.
+    made(context, |failure| unsafe { orcjit_shim_open(context.raw, Bytes::of(bitcode), failure) })
+}
+
+fn excerpt<'c>(whole: &Module<'c>, members: &[Member<'_>]) -> Result<Module<'c>, String> {
+    // SAFETY: the module is live, and the members come with their count.
+    made(whole.context, |failure| unsafe {
+        orcjit_shim_excerpt(whole.raw, members.as_ptr(), members.len(), failure)
+    })
+}
+
+/// Takes time in proportion to all of the module's globals.
+pub(crate) fn read_part<'c>(
+    context: &'c Context,
+    bitcode: &[u8],
+    members: &[Member<'_>],
+) -> Result<Module<'c>, String> {
+    // SAFETY: the whole module is dropped before this returns.
+    let whole = unsafe { open(context, bitcode) }?;
+    excerpt(&whole, members)
+}
+
+/// A module whose globals have been read once, for many parts. It grows by each part that it gives.
+pub(crate) struct Index {
+    /// The context deletes it.
+    module: LLVMModuleRef,
+    // Dropped in this order.
+    context: Context,
+    _bitcode: Arc<[u8]>,
+}
+
+// SAFETY: nothing else points into the context, and LLVM does not tie one to a thread.
+unsafe impl Send for Index {}
+
+impl Index {
+    pub fn new(bitcode: &Arc<[u8]>) -> Result<Self, String> {
+        let context = Context::new();
+        context.discard_value_names();
+        // SAFETY: we hold the bitcode for longer than the context.
+        let module = ManuallyDrop::new(unsafe { open(&context, bitcode) }?).raw;
+        Ok(Self { module, context, _bitcode: Arc::clone(bitcode) })
+    }
+
+    /// A part as bitcode, so that a fatal error in compiling it does not cost this context.
+    pub fn part(&mut self, members: &[Member<'_>]) -> Result<Vec<u8>, String> {
+        let whole = ManuallyDrop::new(Module { raw: self.module, context: &self.context });
+        let part = excerpt(&whole, members)?;
+        // SAFETY: the part is live, and as valid as the module that it was cut from.
+        Ok(unsafe { write_bitcode(part.raw) })
+    }
+}
