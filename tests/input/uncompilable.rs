@@ -312,10 +312,12 @@ fn assembly_with_operands_that_do_not_fit() {
         let flag = computing("i8", r#"call i8 asm "", "=r,0"(i1 1)"#);
         accepted_for(&[X86], &[flag, taking("r|m", "x86_fp80"), taking("imr", "x86_fp80")]);
         let ranked = computing("i32", r#"call i32 asm "", "=r|m"()"#);
-        accepted_for(
-            &[X86],
-            &[tied, ranked, taking("f", "x86_fp80"), taking("x", "<4 x float>"), taking("r", "i24")],
-        );
+        accepted_for(&[X86], &[tied, ranked, taking("f", "x86_fp80"), taking("x", "<4 x float>")]);
+        if cfg!(feature = "llvm23-1") {
+            refused_for(&[X86], &[("could not allocate", taking("r", "i24"))]);
+        } else {
+            accepted_for(&[X86], &[taking("r", "i24")]);
+        }
         accepted_for(&[ARM], &[taking("w", "<4 x float>"), taking("{x0}", "ptr")]);
         refused_for(&[ARM], &[("'Y'", computing("i64", r#"call i64 asm "", "=Yz"()"#))]);
         accepted_for(
