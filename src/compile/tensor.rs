@@ -22,7 +22,7 @@ pub(super) fn passes(module: &Module<'_>) -> Option<String> {
     // Unrolling in part takes a third of the time, and only pays where a short loop is all.
     let partial = if all_short { "partial" } else { "no-partial" };
     // Reassociating before LICM, and combining between the two vectorisers, are each worth up to 2×
-    // on convolutions.
+    // on convolutions. Only the last SROA can put a row of accumulators in vector registers.
     module.variables().next().is_none().then(|| {
         format!(
             "function(\
@@ -30,7 +30,7 @@ pub(super) fn passes(module: &Module<'_>) -> Option<String> {
              reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
              loop(loop-idiom,loop-deletion,loop-unroll-full),sroa<modify-cfg>,early-cse<memssa>,simplifycfg,\
              inject-tli-mappings,loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>,\
-             slp-vectorizer,vector-combine,loop-unroll<O3;no-runtime;{partial}>,\
+             slp-vectorizer,vector-combine,loop-unroll<O3;no-runtime;{partial}>,sroa<preserve-cfg>,\
              instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)"
         )
     })
