@@ -133,8 +133,11 @@ fn main() {
         with_passes(&mut record, &workloads[1..]),
         the_rest(&mut record, matmul),
     ];
-    println!(
-        "{}\nEach ratio is the other's median time over orcjit's: above 1, orcjit is faster.",
-        tables.concat()
-    );
+    // A row with no digit past its name was filtered out.
+    let was_run = |line: &&str| {
+        !line.contains("NaN")
+            || line.split('|').skip(2).any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
+    };
+    tables.concat().lines().filter(was_run).for_each(|line| println!("{line}"));
+    println!("\nEach ratio is the other's median time over orcjit's: above 1, orcjit is faster.");
 }
