@@ -1,9 +1,10 @@
 //! Reading some definitions of a module that has been outlined.
 
 use std::mem::ManuallyDrop;
+use std::ptr;
 use std::sync::Arc;
 
-use super::bytes::{Bytes, Sink, text};
+use super::bytes::{Bytes, Sink, checked};
 use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::reader::write_bitcode;
@@ -48,9 +49,12 @@ fn made<'c>(
     context: &'c Context,
     make: impl FnOnce(Sink<'_>) -> LLVMModuleRef,
 ) -> Result<Module<'c>, String> {
-    let mut reason = Vec::new();
-    let raw = make(Sink::append(&mut reason));
-    if raw.is_null() { Err(text(&reason)) } else { Ok(Module { raw, context }) }
+    let mut raw = ptr::null_mut();
+    checked(|failure| {
+        raw = make(failure);
+        !raw.is_null()
+    })?;
+    Ok(Module { raw, context })
 }
 
 /// # Safety
