@@ -1,6 +1,7 @@
 //! The operands of inline assembly. LLVM reports a constraint that it cannot meet, but not a type
 //! that makes no sense for one.
 
+use std::collections::HashSet;
 use std::iter;
 
 use super::{Verdict, require, text};
@@ -20,6 +21,7 @@ pub(super) fn check(arch: Arch, call: Call<'_>) -> Verdict {
         })
         .collect();
     let tie = |constraint| codes(constraint).find_map(|code| code.parse::<usize>().ok());
+    let tied: HashSet<usize> = typed.iter().filter_map(|&(constraint, _)| tie(constraint)).collect();
     for (place, &(constraint, ty)) in typed.iter().enumerate() {
         let cannot_take = || format!("the constraint `{constraint}` cannot take `{}`", ty.print());
         require(!ty.is_aggregate(), || {
@@ -28,8 +30,7 @@ pub(super) fn check(arch: Arch, call: Call<'_>) -> Verdict {
         if is_result(constraint) {
             // Given the choice, LLVM takes memory, unless the choices are ranked by `|` or an
             // input is tied to the result.
-            let prefers_register =
-                constraint.contains('|') || typed.iter().any(|&(other, _)| tie(other) == Some(place));
+            let prefers_register = constraint.contains('|') || tied.contains(&place);
             let in_memory = |code| is_memory(arch, code);
             let is_in_memory = if prefers_register {
                 codes(constraint).all(in_memory)
