@@ -75,6 +75,15 @@ impl Record {
         median(times).map_or(f64::NAN, |time| time.as_secs_f64())
     }
 
+    /// A line of a table, from the arguments of [`Self::cells`]. Empty if all were filtered out.
+    pub fn line(&self, title: &str, groups: &[(&str, &'static str, &[&'static str])]) -> String {
+        if groups.iter().all(|&(row, ours, _)| self.median(row, ours).is_nan()) {
+            return String::new();
+        }
+        let cells: Vec<_> = groups.iter().map(|&(row, ours, others)| self.cells(row, ours, others)).collect();
+        format!("| {title} | {} |\n", cells.join(" | "))
+    }
+
     /// A contender's time, and then how many times as long each of `others` took.
     pub fn cells(&self, row: &str, ours: &'static str, others: &[&'static str]) -> String {
         let time = self.median(row, ours);

@@ -8,7 +8,6 @@ mod record;
 mod running;
 mod workloads;
 
-use std::fmt::Write;
 use std::thread;
 
 use orcjit::Jit;
@@ -28,7 +27,7 @@ fn without_passes(record: &mut Record, workloads: &[Workload]) -> String {
         ["Workload", "Level 0", "`ExecutionEngine`", "LLJIT", "Level 2", "`ExecutionEngine`", "LLJIT"];
     let mut table = header("From an inkwell module to a callable function, with no IR passes", &columns);
     for workload in workloads {
-        let cells = [OptimizationLevel::None, OptimizationLevel::Default].map(|level| {
+        let rows = [OptimizationLevel::None, OptimizationLevel::Default].map(|level| {
             let row = format!("{}/level {}", workload.name, level as u32);
             let mut contenders = vec![
                 ("orcjit", orcjit_from_module(Jit::builder().opt_level(level).passes(""), workload)),
@@ -37,11 +36,16 @@ fn without_passes(record: &mut Record, workloads: &[Workload]) -> String {
             ];
             contenders.extend((row == "tiny/level 0").then(|| ("cranelift-jit", cranelift_tiny())));
             record.compare(&row, contenders);
-            record.cells(&row, "orcjit", &["ExecutionEngine", "LLJIT"])
+            row
         });
-        writeln!(table, "| {} | {} |", workload.name, cells.join(" | ")).unwrap();
+        let groups = rows.each_ref().map(|row| (&**row, "orcjit", &["ExecutionEngine", "LLJIT"][..]));
+        table += &record.line(&workload.name, &groups);
     }
-    table + &format!("\ncranelift-jit, on tiny: {}\n", record.cells("tiny/level 0", "cranelift-jit", &[]))
+    table += "\n";
+    if !record.median("tiny/level 0", "cranelift-jit").is_nan() {
+        table += &format!("cranelift-jit, on tiny: {}\n", record.cells("tiny/level 0", "cranelift-jit", &[]));
+    }
+    table
 }
 
 fn with_passes(record: &mut Record, kernels: &[Workload]) -> String {
@@ -82,12 +86,10 @@ fn with_passes(record: &mut Record, kernels: &[Workload]) -> String {
             fill()
         };
         record.compare(&cache, vec![("hit", hit), ("miss", Box::new(miss))]);
-        let cells = [
-            record.cells(&compile, "orcjit", &["LLJIT"]),
-            record.cells(&run, "orcjit", &["clang"]),
-            record.cells(&cache, "hit", &["miss"]),
-        ];
-        writeln!(table, "| {} | {} |", kernel.name, cells.join(" | ")).unwrap();
+        table += &record.line(
+            &kernel.name,
+            &[(&compile, "orcjit", &["LLJIT"]), (&run, "orcjit", &["clang"]), (&cache, "hit", &["miss"])],
+        );
     }
     table
 }
@@ -112,14 +114,10 @@ fn the_rest(record: &mut Record, kernel: &Workload) -> String {
     );
     record.compare("threads", vec![("two", on_threads(2, kernel)), ("one", on_threads(1, kernel))]);
     header("Lazily, and on two threads", &["Measure", "Time", "The other way"])
-        + &format!(
-            "| 1,000 functions, 10 looked up: lazy, against eager | {} |\n",
-            record.cells("big", "lazy", &["eager"])
-        )
-        + &format!(
-            "| 20 compiles of {}: two threads, against one | {} |\n",
-            kernel.name,
-            record.cells("threads", "two", &["one"])
+        + &record.line("1,000 functions, 10 looked up: lazy, against eager", &[("big", "lazy", &["eager"])])
+        + &record.line(
+            &format!("20 compiles of {}: two threads, against one", kernel.name),
+            &[("threads", "two", &["one"])],
         )
 }
 
@@ -133,11 +131,8 @@ fn main() {
         with_passes(&mut record, &workloads[1..]),
         the_rest(&mut record, matmul),
     ];
-    // A row with no digit past its name was filtered out.
-    let was_run = |line: &&str| {
-        !line.contains("NaN")
-            || line.split('|').skip(2).any(|cell| cell.contains(|c: char| c.is_ascii_digit()))
-    };
-    tables.concat().lines().filter(was_run).for_each(|line| println!("{line}"));
-    println!("\nEach ratio is the other's median time over orcjit's: above 1, orcjit is faster.");
+    println!(
+        "{}\nEach ratio is the other's median time over orcjit's: above 1, orcjit is faster.",
+        tables.concat()
+    );
 }
