@@ -12,9 +12,7 @@ use crate::*;
 fn confined(scenario: impl FnOnce() + Send) {
     #[cfg(target_os = "linux")]
     if !support::is_emulated() {
-        let cap = libc::rlimit { rlim_cur: 2 << 30, rlim_max: 2 << 30 };
-        // SAFETY: the pointer is to a live limit.
-        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &cap) }, 0);
+        support::restrict(libc::RLIMIT_AS, 2 << 30);
     }
     thread::scope(|scope| {
         thread::Builder::new().stack_size(2 << 20).spawn_scoped(scope, scenario).unwrap().join().unwrap()
@@ -165,10 +163,7 @@ fn huge_values_and_globals_are_refused() {
 fn thousands_of_functions_link() {
     passes_quietly(|| {
         #[cfg(unix)]
-        // SAFETY: this only restricts the process, which is the test's own.
-        unsafe {
-            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 120, rlim_max: 120 })
-        };
+        support::restrict(libc::RLIMIT_CPU, 120);
         confined(|| {
             let count = support::scaled(20_000);
             let jit = Jit::builder().opt_level(OptimizationLevel::None).build().unwrap();

@@ -179,8 +179,7 @@ mod unix {
     fn a_limit_on_file_size_only_loses_the_caching() {
         crate::support::passes_in_child("orcjit", || {
             let folder = tempfile::tempdir().unwrap();
-            // SAFETY: this only restricts the process, which is the test's own.
-            unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 100, rlim_max: 100 }) };
+            crate::support::restrict(libc::RLIMIT_FSIZE, 100);
             assert_eq!((value(Jit::builder(), folder.path(), 1), entries(folder.path()).len()), (1, 0));
         });
     }

@@ -193,8 +193,7 @@ fn under_a_limit_slabs_shrink_and_exhaustion_is_an_error() {
     }
     passes_in_child("orcjit", || {
         let limit = (status("VmSize") + (300 << 20)) as u64;
-        // SAFETY: this only restricts the process, which is the test's own.
-        unsafe { libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
+        crate::support::restrict(libc::RLIMIT_AS, limit);
         let jit = Jit::builder().slab_size(512 << 20).build().unwrap();
         let module = jit.add_ir("m", constant("f", 1)).unwrap();
         assert!(jit.stats().reserved < 300 << 20);

@@ -36,6 +36,18 @@ pub fn scaled(full: usize) -> usize {
     if is_emulated() { full / 10 } else { full }
 }
 
+#[cfg(target_os = "linux")]
+type Resource = libc::__rlimit_resource_t;
+#[cfg(target_os = "macos")]
+type Resource = libc::c_int;
+
+/// Lowers one of the process's limits for good, so call it in a child.
+#[cfg(unix)]
+pub fn restrict(resource: Resource, limit: libc::rlim_t) {
+    // SAFETY: the pointer is to a live limit.
+    assert_eq!(unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) }, 0);
+}
+
 /// Starts a program that was built for the target, under the emulator if there is one.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let Some(runner) = runner() else { return Command::new(program) };
