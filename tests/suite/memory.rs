@@ -1,89 +1,6 @@
-//! What a long-lived process keeps. Each test has a process of its own to measure.
+//! Ranges and slabs are given back. `tests/system/memory.rs` measures the process as a whole.
 
-use orcjit::inkwell::OptimizationLevel;
-use orcjit::{Jit, JitBuilder};
-
-use crate::call;
-use crate::support::usage::{mappings, resident};
-use crate::support::{is_emulated, passes_in_child, scaled};
-
-fn quick() -> JitBuilder {
-    Jit::builder().opt_level(OptimizationLevel::None)
-}
-
-/// Code, a constant too large to share its page, and a variable.
-fn three_lanes(name: &str) -> String {
-    format!(
-        "@table.{name} = constant [600 x i64] zeroinitializer
-         @count.{name} = global i64 1
-         define i64 @{name}() {{ %old = atomicrmw add ptr @count.{name}, i64 1 monotonic  ret i64 %old }}"
-    )
-}
-
-#[track_caller]
-fn assert_flat(cycles: usize, mut cycle: impl FnMut(usize)) {
-    let cycles = scaled(cycles);
-    (0..cycles / 2).for_each(&mut cycle);
-    let before = (mappings(), resident());
-    (cycles / 2..cycles).for_each(cycle);
-    if !is_emulated() {
-        assert!(mappings() <= before.0 + 2, "mappings grew from {} to {}", before.0, mappings());
-        assert!(resident() < before.1 + (256 << 10), "resident memory grew by {}", resident() - before.1);
-    }
-}
-
-#[test]
-fn live_modules_share_kernel_mappings() {
-    let count = scaled(2000);
-    let check =
-        move |before: usize| assert!(mappings() < before + 20, "{} mappings more", mappings() - before);
-    // An emulator lists its own idea of the mappings.
-    if is_emulated() {
-        return;
-    }
-    passes_in_child("orcjit", || {
-        let (jit, before) = (quick().build().unwrap(), mappings());
-        let mut modules: Vec<_> =
-            (0..count).map(|number| jit.add_ir("m", three_lanes(&format!("f{number}"))).unwrap()).collect();
-        check(before);
-        modules = modules.into_iter().step_by(2).collect();
-        check(before);
-        assert_eq!(call(&modules[1], "f2"), 1);
-    });
-    crate::support::fails_in_child("stock LLJIT", &["mappings more"], || {
-        let (jit, before) = (crate::support::peers::Lljit::new(OptimizationLevel::None), mappings());
-        (0..100)
-            .map(|number| format!("f{number}"))
-            .for_each(|name| assert!(jit.add_ir(&three_lanes(&name), &name).is_ok()));
-        check(before);
-    });
-}
-
-#[test]
-fn cycles_with_fresh_names_and_failed_links_keep_nothing() {
-    passes_in_child("orcjit", || {
-        let jit = quick().build().unwrap();
-        assert_flat(8000, |number| {
-            let name = format!("a_name_that_is_long_enough_to_be_missed_if_it_were_kept_{number}");
-            match number % 10 {
-                0 => assert!(jit.add_ir("m", crate::forward("f", &name)).is_err()),
-                // This fails after it has been given a range.
-                5 => assert!(
-                    jit.add_ir(
-                        "m",
-                        three_lanes(&name)
-                            + "@short = global i32 ptrtoint (ptr @malloc to i32)  declare ptr @malloc(i64)"
-                    )
-                    .is_err()
-                        || is_emulated()
-                ),
-                _ => assert_eq!(call(&jit.add_ir("m", three_lanes(&name)).unwrap(), &name), 1),
-            }
-        });
-        let stats = jit.stats();
-        assert_eq!((stats.modules, stats.committed, stats.used), (0, 0, 0));
-    });
-}
+use crate::support::modules::{quick, three_lanes};
 
 #[test]
 fn a_failed_link_gives_back_its_range() {
@@ -99,53 +16,19 @@ fn a_failed_link_gives_back_its_range() {
 }
 
 #[test]
-fn jits_keep_nothing() {
-    passes_in_child("orcjit", || {
-        assert_flat(600, |_| {
-            assert_eq!(call(&quick().build().unwrap().add_ir("m", three_lanes("f")).unwrap(), "f"), 1)
-        })
+fn a_reused_range_starts_as_zeros() {
+    const SIZE: usize = 1 << 20;
+    let jit = quick().build().unwrap();
+    let addresses = [(); 2].map(|()| {
+        let module = jit.add_ir("m", format!("@big = global [{SIZE} x i8] zeroinitializer")).unwrap();
+        let address = module.address("big").unwrap();
+        // SAFETY: the global has `SIZE` bytes, and its module outlives the slice.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(address as *mut u8, SIZE) };
+        assert!(bytes.iter().all(|&byte| byte == 0));
+        bytes.fill(1);
+        address
     });
-}
-
-#[test]
-fn thread_locals_and_exit_handlers_keep_nothing() {
-    let ir = "@big = thread_local global [500 x i64] zeroinitializer
-        declare i32 @atexit(ptr)
-        define i64 @f() { %old = atomicrmw add ptr @big, i64 1 monotonic  call i32 @atexit(ptr @nothing)  ret i64 %old }
-        define void @nothing() { ret void }";
-    passes_in_child("modules", || {
-        let jit = quick().build().unwrap();
-        // More than the 1,024 keys that a process can have.
-        assert_flat(2500, |_| assert_eq!(call(&jit.add_ir("m", ir).unwrap(), "f"), 0));
-    });
-    passes_in_child("threads", || {
-        let ir = ir.replace("call i32 @atexit(ptr @nothing)", "");
-        let module = quick().build().unwrap().add_ir("m", ir).unwrap();
-        assert_flat(1000, |_| {
-            let module = module.clone();
-            assert_eq!(std::thread::spawn(move || call(&module, "f")).join().unwrap(), 0);
-        });
-    });
-}
-
-#[test]
-fn pages_cost_memory_only_between_use_and_unload() {
-    const SIZE: usize = 32 << 20;
-    passes_in_child("orcjit", || {
-        let jit = quick().build().unwrap();
-        let add = || jit.add_ir("m", format!("@big = global [{SIZE} x i8] zeroinitializer")).unwrap();
-        let (module, before) = (add(), resident());
-        let (big, stats) = (module.address("big").unwrap() as *mut u8, jit.stats());
-        assert!(stats.used == SIZE && stats.committed == SIZE && stats.reserved > SIZE, "{stats:?}");
-        // SAFETY: the global has `SIZE` bytes, and its module is loaded.
-        unsafe { big.write_bytes(1, SIZE) };
-        assert!(resident() > before + SIZE * 9 / 10);
-        drop(module);
-        assert!(resident() < before + SIZE / 4 || is_emulated());
-        let again = add();
-        // SAFETY: as above.
-        assert_eq!((again.address("big").unwrap(), unsafe { big.read() }), (big as usize, 0));
-    });
+    assert_eq!(addresses[0], addresses[1]);
 }
 
 #[test]

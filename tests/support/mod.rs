@@ -1,6 +1,9 @@
 //! What the tests share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+#[cfg(target_os = "linux")]
+pub mod fork;
+pub mod modules;
 pub mod peers;
 #[cfg(target_os = "linux")]
 pub mod usage;
@@ -14,6 +17,7 @@ pub mod space;
 #[path = "../../src/bin/orcjit/selftest/unwinding.rs"]
 pub mod unwinding;
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::OsStr;
 use std::io::Write;
@@ -80,11 +84,31 @@ pub fn stdout(output: Output) -> String {
     text(&output.stdout)
 }
 
+const SCENARIO: &str = "ORCJIT_TEST_SCENARIO";
+
+thread_local! {
+    /// The name of the test that this thread runs, where the harness is our own and can tell.
+    pub static CURRENT_TEST: Cell<Option<&'static str>> = const { Cell::new(None) };
+}
+
+/// Whether this process was started by [`in_child`].
+pub fn is_child() -> bool {
+    env::var_os(SCENARIO).is_some()
+}
+
 /// Runs the calling test again in a child process, in which only the scenario with this label
 /// runs. In a child for another scenario, does nothing and gives `None`.
-pub fn in_child<F: FnOnce()>(label: &str, scenario: F) -> Option<Output> {
-    const VARIABLE: &str = "ORCJIT_TEST_SCENARIO";
-    match env::var(VARIABLE) {
+pub fn in_child(label: &str, scenario: impl FnOnce()) -> Option<Output> {
+    in_child_with(label, |_| {}, scenario)
+}
+
+/// As [`in_child`], where `prepare` can change the child's command, to set `LD_PRELOAD` for example.
+pub fn in_child_with<F: FnOnce()>(
+    label: &str,
+    prepare: impl FnOnce(&mut Command),
+    scenario: F,
+) -> Option<Output> {
+    match env::var(SCENARIO) {
         Ok(wanted) if wanted == label => {
             eprintln!("scenario started");
             scenario();
@@ -93,15 +117,15 @@ pub fn in_child<F: FnOnce()>(label: &str, scenario: F) -> Option<Output> {
         Ok(_) => return None,
         Err(_) => {}
     }
-    // The closure's type is named after the test that it is in.
-    let path = std::any::type_name::<F>().split("::{{closure}}").next().unwrap();
-    let test = path.split_once("::").unwrap().1;
+    let test = CURRENT_TEST.get().unwrap_or_else(|| {
+        // The closure's type is named after the test that it is in.
+        let path = std::any::type_name::<F>().split("::{{closure}}").next().unwrap();
+        path.split_once("::").unwrap().1
+    });
     let mut child = command(env::current_exe().unwrap());
-    let output = child
-        .args([test, "--exact", "--nocapture", "--include-ignored"])
-        .env(VARIABLE, label)
-        .output()
-        .unwrap();
+    child.args([test, "--exact", "--nocapture", "--include-ignored"]).env(SCENARIO, label);
+    prepare(&mut child);
+    let output = child.output().unwrap();
     assert!(text(&output.stderr).contains("scenario started"), "{test} did not reach {label}: {output:?}");
     Some(output)
 }
@@ -144,4 +168,19 @@ pub fn shared(folder: &str) -> Option<PathBuf> {
         return None;
     }
     Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder)).filter(|path| path.is_dir())
+}
+
+/// A file or folder under `tests/`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(path)
+}
+
+/// The files of a folder under `tests/` that have this extension, in order. There must be some.
+#[track_caller]
+pub fn fixtures(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(fixture(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = files.filter(|path| path.extension() == Some(extension.as_ref())).collect();
+    assert!(!files.is_empty(), "tests/{folder} has no .{extension} files");
+    files.sort();
+    files
 }

@@ -1,26 +1,41 @@
-//! W^X, `fork`, and hosts that limit what a process may map.
+//! W^X, and hosts that limit what a process may map.
 
+use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
+use std::{io, ptr, thread};
 
+use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 use orcjit::{Error, Jit};
 
+use crate::Test;
+use crate::needs::{MDWE, NATIVE};
+use crate::support::fork::parent_and_child_keep_their_own_code;
+use crate::support::modules::{call, constant, message};
+use crate::support::peers::Lljit;
 use crate::support::usage::{maps, status};
-use crate::support::{is_emulated, passes_in_child, scaled};
-use crate::{call, constant, message};
+use crate::support::{fails_in_child, passes_in_child, restrict};
 
-/// Runs `child` in a forked process, and says whether it returned true.
-fn forked(child: impl FnOnce() -> bool) -> bool {
-    let mut status = 0;
-    // SAFETY: the child never returns into the test harness, and an alarm ends a deadlock.
+pub const TESTS: &[Test] = &[
+    test!(no_page_is_ever_writable_and_executable, NATIVE),
+    test!(code_runs_where_memory_may_not_become_executable, NATIVE, MDWE),
+    test!(where_nothing_may_be_executable_the_error_says_so, NATIVE),
+    test!(under_a_limit_slabs_shrink_and_exhaustion_is_an_error, NATIVE),
+];
+
+/// Maps `size` bytes, changes their protection from `first` to `then`, and unmaps them. Gives the
+/// `errno` of the step that failed. The tests use this to see that a restriction took hold.
+fn try_mapping(size: usize, first: c_int, then: c_int) -> Result<(), i32> {
+    let errno = || io::Error::last_os_error().raw_os_error().unwrap();
+    // SAFETY: the kernel picks a free range, and only that range is changed and unmapped.
     unsafe {
-        let pid = libc::fork();
-        if pid == 0 {
-            libc::alarm(120);
-            libc::_exit(i32::from(!child()));
+        let start = libc::mmap(ptr::null_mut(), size, first, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        if start == libc::MAP_FAILED {
+            return Err(errno());
         }
-        libc::waitpid(pid, &mut status, 0) == pid && status == 0
+        let result = if libc::mprotect(start, size, then) == 0 { Ok(()) } else { Err(errno()) };
+        libc::munmap(start, size);
+        result
     }
 }
 
@@ -32,11 +47,7 @@ fn permissions(address: usize) -> String {
     maps().lines().find(holds).unwrap().split(' ').nth(1).unwrap().to_owned()
 }
 
-#[test]
 fn no_page_is_ever_writable_and_executable() {
-    if is_emulated() {
-        return;
-    }
     passes_in_child("orcjit", || {
         let (jit, done) = (Jit::new().unwrap(), AtomicBool::new(false));
         let ir = constant("f", 1) + "@c = constant [99999 x i8] zeroinitializer  @v = global i8 0";
@@ -59,72 +70,16 @@ fn no_page_is_ever_writable_and_executable() {
     });
 }
 
-fn parent_and_child_keep_their_own_code(jit: &Jit) {
-    let mut module = Some(jit.add_ir("m", constant("f", 1)).unwrap());
-    assert!(forked(|| {
-        let inherited = module.take().unwrap();
-        let (worked, address) = (call(&inherited, "f") == 1, inherited.address("f").unwrap());
-        drop(inherited);
-        let replacement = jit.add_ir("m", constant("f", 2)).unwrap();
-        worked && call(&replacement, "f") == 2 && replacement.address("f").unwrap() == address
-    }));
-    assert_eq!(call(&module.unwrap(), "f"), 1);
-    assert_eq!(call(&jit.add_ir("m", constant("f", 3)).unwrap(), "f"), 3);
-}
-
-#[test]
-fn a_forked_child_cannot_change_its_parents_code() {
-    passes_in_child("orcjit", || parent_and_child_keep_their_own_code(&Jit::new().unwrap()));
-}
-
-#[test]
-fn a_child_can_compile_though_other_threads_were_at_the_fork() {
-    passes_in_child("orcjit", || {
-        let (jit, done) = (Jit::new().unwrap(), AtomicBool::new(false));
-        let compiles = |value| call(&jit.add_ir("m", constant("f", value)).unwrap(), "f") == value;
-        let all = thread::scope(|scope| {
-            for _ in 0..2 {
-                scope.spawn(|| {
-                    while !done.load(Relaxed) {
-                        assert!(compiles(0));
-                    }
-                });
-            }
-            let all = (0..scaled(50) as i64).all(|value| forked(|| compiles(value)));
-            done.store(true, Relaxed);
-            all
-        });
-        assert!(all);
-    });
-}
-
-#[test]
-fn fork_handlers_go_with_their_module() {
-    let ir = "@forks = global i64 0
-        declare i32 @pthread_atfork(ptr, ptr, ptr)
-        define i64 @count() { %old = atomicrmw add ptr @forks, i64 1 monotonic  ret i64 %old }
-        define i64 @f() { call i32 @pthread_atfork(ptr @count, ptr null, ptr @count)  ret i64 0 }";
-    passes_in_child("orcjit", || {
-        let module = Jit::new().unwrap().add_ir("m", ir).unwrap();
-        call(&module, "f");
-        assert!(forked(|| call(&module, "count") == 2));
-        assert_eq!(call(&module, "count"), 1);
-        drop(module);
-        assert!(forked(|| true));
-    });
-}
-
-/// False if the kernel is older than 6.3, or an emulator is in the way.
-fn deny_write_execute() -> bool {
+fn deny_write_execute() {
+    let gain_execute = || try_mapping(1, PROT_READ | PROT_WRITE, PROT_READ | PROT_EXEC);
+    assert_eq!(gain_execute(), Ok(()));
     // SAFETY: this only restricts the process, which is the test's own.
-    !is_emulated()
-        && unsafe {
-            libc::prctl(libc::PR_SET_MDWE, libc::PR_MDWE_REFUSE_EXEC_GAIN as usize, 0usize, 0usize, 0usize)
-                == 0
-        }
+    let status = unsafe {
+        libc::prctl(libc::PR_SET_MDWE, libc::PR_MDWE_REFUSE_EXEC_GAIN as usize, 0usize, 0usize, 0usize)
+    };
+    assert_eq!((status, gain_execute()), (0, Err(libc::EACCES)));
 }
 
-#[test]
 fn code_runs_where_memory_may_not_become_executable() {
     passes_in_child("denied from the start", || {
         deny_write_execute();
@@ -138,14 +93,11 @@ fn code_runs_where_memory_may_not_become_executable() {
         assert_eq!(call(&earlier, "g"), 9);
         assert!(!maps().contains("memfd:orcjit"), "a file outlived its module");
     });
-    // SAFETY: this only asks.
-    if !is_emulated() && unsafe { libc::prctl(libc::PR_GET_MDWE, 0usize, 0usize, 0usize, 0usize) } == 0 {
-        crate::support::fails_in_child("stock LLJIT", &["Permission denied"], || {
-            assert!(deny_write_execute());
-            let jit = crate::support::peers::Lljit::new(orcjit::inkwell::OptimizationLevel::None);
-            assert!(jit.add_ir(&constant("f", 1), "f").is_ok());
-        });
-    }
+    fails_in_child("stock LLJIT", &["Permission denied"], || {
+        deny_write_execute();
+        let jit = Lljit::new(orcjit::inkwell::OptimizationLevel::None);
+        jit.add_ir(&constant("f", 1), "f").unwrap();
+    });
 }
 
 /// Makes `mmap` and `mprotect` refuse `PROT_EXEC` on this thread, as a strict SELinux policy does.
@@ -158,7 +110,7 @@ fn deny_all_executable_memory() {
         step(BPF_JMP | BPF_JEQ, libc::SYS_mprotect as u32, 0, 3),
         // The third argument.
         step(BPF_LD | BPF_W | BPF_ABS, 32, 0, 0),
-        step(BPF_JMP | BPF_JSET, libc::PROT_EXEC as u32, 0, 1),
+        step(BPF_JMP | BPF_JSET, PROT_EXEC as u32, 0, 1),
         step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EACCES as u32, 0, 0),
         step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
     ];
@@ -169,13 +121,12 @@ fn deny_all_executable_memory() {
         libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER as usize, &filter)
     };
     assert_eq!(status, 0);
+    assert_eq!(try_mapping(1, PROT_READ | PROT_EXEC, PROT_READ), Err(libc::EACCES));
+    assert_eq!(try_mapping(1, PROT_READ, PROT_READ | PROT_EXEC), Err(libc::EACCES));
+    assert_eq!(try_mapping(1, PROT_READ, PROT_READ | PROT_WRITE), Ok(()));
 }
 
-#[test]
 fn where_nothing_may_be_executable_the_error_says_so() {
-    if is_emulated() {
-        return;
-    }
     passes_in_child("orcjit", || {
         deny_all_executable_memory();
         let jit = Jit::new().unwrap();
@@ -186,14 +137,11 @@ fn where_nothing_may_be_executable_the_error_says_so() {
     });
 }
 
-#[test]
 fn under_a_limit_slabs_shrink_and_exhaustion_is_an_error() {
-    if is_emulated() {
-        return;
-    }
     passes_in_child("orcjit", || {
         let limit = (status("VmSize") + (300 << 20)) as u64;
-        crate::support::restrict(libc::RLIMIT_AS, limit);
+        restrict(libc::RLIMIT_AS, limit);
+        assert_eq!(try_mapping(512 << 20, PROT_NONE, PROT_NONE), Err(libc::ENOMEM));
         let jit = Jit::builder().slab_size(512 << 20).build().unwrap();
         let module = jit.add_ir("m", constant("f", 1)).unwrap();
         assert!(jit.stats().reserved < 300 << 20);

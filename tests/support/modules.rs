@@ -1,0 +1,51 @@
+//! Small modules, and calls into them.
+
+use orcjit::inkwell::OptimizationLevel;
+use orcjit::{Jit, JitBuilder, JitModule};
+
+/// IR for a function that returns a number.
+pub fn constant(name: &str, value: i64) -> String {
+    format!("define i64 @{name}() {{ ret i64 {value} }}\n")
+}
+
+/// IR for a function that returns what another does.
+pub fn forward(name: &str, callee: &str) -> String {
+    format!("declare i64 @{callee}()  define i64 @{name}() {{ %r = call i64 @{callee}()  ret i64 %r }}\n")
+}
+
+/// IR for variables that nothing uses.
+pub fn padding(count: usize) -> String {
+    (0..count).map(|n| format!("\n@padding{n} = global i8 0\n")).collect()
+}
+
+#[track_caller]
+pub fn call(module: &JitModule, name: &str) -> i64 {
+    let function = module.function::<unsafe extern "C" fn() -> i64>(name).unwrap();
+    // SAFETY: the tests only call their own IR with this, and its type was checked.
+    unsafe { function.call() }
+}
+
+#[track_caller]
+pub fn start(module: &JitModule) {
+    // SAFETY: the tests only start their own IR.
+    unsafe { module.run_constructors() }.unwrap();
+}
+
+#[track_caller]
+pub fn message<T: std::fmt::Debug>(result: orcjit::Result<T>) -> String {
+    result.unwrap_err().to_string()
+}
+
+/// A JIT that does not optimise.
+pub fn quick() -> JitBuilder {
+    Jit::builder().opt_level(OptimizationLevel::None)
+}
+
+/// IR for code, a constant too large to share its page, and a variable.
+pub fn three_lanes(name: &str) -> String {
+    format!(
+        "@table.{name} = constant [600 x i64] zeroinitializer
+         @count.{name} = global i64 1
+         define i64 @{name}() {{ %old = atomicrmw add ptr @count.{name}, i64 1 monotonic  ret i64 %old }}"
+    )
+}
