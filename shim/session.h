@@ -25,6 +25,8 @@ struct Client {
   void *Context;
   /// Whether the constants should go into the pages of the code.
   bool (*ConstantsJoinCode)(void *, const Need *);
+  /// How many bytes of address space to leave after the code, given the number of FDEs.
+  uint64_t (*CodePadding)(void *, const Need *, uint64_t Fdes);
   /// A slab to try, asked for again as long as they are full. Null ends the link.
   Slab *(*NextSlab)(void *, const Need *);
   /// Makes a range usable and fills its start. False ends the link.
@@ -33,7 +35,7 @@ struct Client {
   void (*OnSection)(void *, Bytes Name, uint64_t Address, uint64_t Size);
   void (*OnIfunc)(void *, uint64_t Slot, uint64_t Resolver);
 };
-static_assert(sizeof(Need) == 32 && sizeof(Client) == 56);
+static_assert(sizeof(Need) == 32 && sizeof(Client) == 64);
 
 /// JITLink calls plugins and memory managers on the linking thread, and passes them no context.
 struct Job {

@@ -106,6 +106,15 @@ Error sortIntoLanes(LinkGraph &G) {
   return Error::success();
 }
 
+/// JITLink has split `.eh_frame` into a block for each record. A CIE has 0 for its second word.
+uint64_t countFdes(LinkGraph &G) {
+  Section *Frames = G.findSectionByName(".eh_frame");
+  return !Frames ? 0 : count_if(Frames->blocks(), [](Block *B) {
+    return !B->isZeroFill() && B->getSize() >= 8 &&
+           support::endian::read32le(B->getContent().data() + 4) != 0;
+  });
+}
+
 Need measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
   Need N{{}, 1};
   ContentSizes.clear();
@@ -162,6 +171,11 @@ public:
       for (Section &S : G.sections())
         if (laneOf(S.getMemProt()) == Constants)
           S.setMemProt(protectionOf(Code));
+      N = measure(G, J.Unprepared);
+    }
+    if (uint64_t Padding = J.Caller->CodePadding(J.Caller->Context, &N, countFdes(G))) {
+      G.createZeroFillBlock(sectionNamed(G, "$code_padding", protectionOf(Code)), Padding,
+                            ExecutorAddr(), 1, 0);
       N = measure(G, J.Unprepared);
     }
     while ((J.Place = J.Caller->NextSlab(J.Caller->Context, &N)))

@@ -14,6 +14,7 @@ type Raw = NonNull<c_void>;
 struct RawClient<'a, C> {
     context: &'a mut C,
     constants_join_code: extern "C" fn(&mut C, &Need) -> bool,
+    code_padding: extern "C" fn(&mut C, &Need, usize) -> usize,
     next_slab: extern "C" fn(&mut C, &Need) -> Option<Raw>,
     write: extern "C" fn(&mut C, Lane, usize, usize, Bytes<'_>) -> bool,
     on_symbol: extern "C" fn(&mut C, Bytes<'_>, usize, u32, bool, bool),
@@ -21,7 +22,7 @@ struct RawClient<'a, C> {
     on_ifunc: extern "C" fn(&mut C, usize, usize),
 }
 
-const _: () = assert!(size_of::<Need>() == 32 && size_of::<RawClient<u8>>() == 56);
+const _: () = assert!(size_of::<Need>() == 32 && size_of::<RawClient<u8>>() == 64);
 
 unsafe extern "C" {
     safe fn orcjit_shim_session_new(triple: Bytes<'_>, layout: Bytes<'_>, failure: Sink<'_>) -> Option<Raw>;
@@ -98,6 +99,8 @@ impl Drop for RangeManager {
 /// Decides where a graph goes, and hears where its parts landed.
 pub(crate) trait Client {
     fn constants_join_code(&self, need: &Need) -> bool;
+    /// How many bytes of address space to leave after the code, which `write` counts in its size.
+    fn code_padding(&mut self, need: &Need, fdes: usize) -> usize;
     /// Asked again for as long as the slabs that it offers are full.
     fn next_slab(&mut self, need: &Need) -> Option<Arc<RangeManager>>;
     /// Makes `size` bytes of the last slab usable: `content`, then zeroes.
@@ -157,6 +160,9 @@ impl<'s> Graph<'s> {
         extern "C" fn constants_join_code<C: Client>(state: &mut State<C>, need: &Need) -> bool {
             state.0.constants_join_code(need)
         }
+        extern "C" fn code_padding<C: Client>(state: &mut State<C>, need: &Need, fdes: usize) -> usize {
+            state.0.code_padding(need, fdes)
+        }
         extern "C" fn next_slab<C: Client>(state: &mut State<C>, need: &Need) -> Option<Raw> {
             state.1 = state.0.next_slab(need);
             state.1.as_ref().map(|slab| slab.0)
@@ -197,6 +203,7 @@ impl<'s> Graph<'s> {
         let callbacks = RawClient {
             context: &mut state,
             constants_join_code,
+            code_padding,
             next_slab,
             write,
             on_symbol,

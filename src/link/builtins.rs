@@ -84,19 +84,22 @@ impl Builtins {
 
     pub fn find_in(&self, index: &Index, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
         let Some(object) = index.member(name) else { return Ok(None) };
+        if let Some(&address) = self.0.lock().addresses.get(name) {
+            return Ok(Some(address));
+        }
+        // Linking calls the dynamic loader, so it is done outside the lock. If two threads link the
+        // same member, both images are kept and the first one's addresses are used.
+        let label = format!("the builtin {}", String::from_utf8_lossy(name));
+        // Members refer to each other's hidden data, so each image has all that it needs.
+        let mut members = Members { index, linked: HashSet::from([object.as_ptr()]) };
+        let Linked { image, symbols, startup } =
+            linker.link(&label, &[(&label, object)], &mut members).map_err(advise)?;
+        // SAFETY: compiler-rt's constructors only probe the CPU.
+        unsafe { startup.run(Arguments::of_process()) };
         let mut loaded = self.0.lock();
-        if !loaded.addresses.contains_key(name) {
-            // Members refer to each other's hidden data, so each image has all that it needs.
-            let label = format!("the builtin {}", String::from_utf8_lossy(name));
-            let mut members = Members { index, linked: HashSet::from([object.as_ptr()]) };
-            let Linked { image, symbols, startup } =
-                linker.link(&label, &[(&label, object)], &mut members).map_err(advise)?;
-            // SAFETY: compiler-rt's constructors only probe the CPU.
-            unsafe { startup.run(Arguments::of_process()) };
-            loaded.images.push(image);
-            for symbol in symbols {
-                loaded.addresses.entry(symbol.name).or_insert(symbol.address);
-            }
+        loaded.images.push(image);
+        for symbol in symbols {
+            loaded.addresses.entry(symbol.name).or_insert(symbol.address);
         }
         Ok(loaded.addresses.get(name).copied())
     }

@@ -1,7 +1,7 @@
 //! Links objects into a slab, and registers their unwind tables.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 
@@ -93,25 +93,54 @@ impl Linker {
         resolver: &mut impl Resolver,
     ) -> Result<Linked> {
         let _section = sync::Section::enter();
-        let (mut graph, imports) = self.gather(name, objects, resolver)?;
-        if self.tools.any() {
-            graph.mark_blocks(MARK);
-        }
+        let mut companions = Vec::new();
+        let (mut graph, mut imports) = self.gather(name, objects, &mut companions, resolver)?;
         let found = imports.iter().map(|import| resolver.find(&import.name)).collect::<Result<Vec<_>>>()?;
         require_all(name, &imports, &found)?;
         // Only a weak use is left without an address, and its code tests for null.
-        let addresses: Vec<usize> = found.into_iter().map(Option::unwrap_or_default).collect();
+        let mut addresses: Vec<usize> = found.into_iter().map(Option::unwrap_or_default).collect();
 
+        // Images that the unwinder cannot fully see. They hold their addresses, so the next try differs.
+        let mut rejected = Vec::new();
+        loop {
+            let linked = self.place(name, objects, graph, &addresses)?;
+            let unwind = linked.image.0.as_ref().and_then(|parts| parts.unwind.as_ref());
+            if unwind.is_none_or(Registration::is_complete) {
+                return Ok(linked);
+            }
+            rejected.push(linked.image);
+            graph = companions.iter().try_fold(self.join(name, objects)?, |graph, object| {
+                graph.with("orcjit", object).map_err(|reason| Error::link(name, reason))
+            })?;
+            // The same objects have the same imports, but JITLink lists them in any order.
+            let known: HashMap<_, _> = imports.into_iter().map(|import| import.name).zip(addresses).collect();
+            imports = self.imports(&mut graph);
+            addresses = imports.iter().map(|import| known[&import.name]).collect();
+        }
+    }
+
+    /// Writes a graph into a slab, with one address for each of its imports.
+    fn place(
+        &self,
+        name: &str,
+        objects: &[(&str, &[u8])],
+        mut graph: Graph<'_>,
+        addresses: &[usize],
+    ) -> Result<Linked> {
+        if self.tools.any() {
+            graph.mark_blocks(MARK);
+        }
         let mut placement = Placement {
             linker: self,
             pages: None,
+            code_padding: 0,
             refusal: None,
             symbols: Vec::new(),
             sections: Vec::new(),
             ifuncs: Vec::new(),
         };
-        let (link, outcome) = graph.link(&addresses, &mut placement);
-        let Placement { pages, refusal, mut symbols, sections, ifuncs, .. } = placement;
+        let (link, outcome) = graph.link(addresses, &mut placement);
+        let Placement { pages, code_padding, refusal, mut symbols, sections, ifuncs, .. } = placement;
         let mut parts = Parts { shown: Box::default(), unwind: None, pages, _link: link };
         if let Some(source) = refusal {
             return Err(Error::Memory { purpose: format!("memory for {}", name.escape_debug()), source });
@@ -119,7 +148,7 @@ impl Linker {
         outcome.map_err(|reason| Error::link(name, explain(reason)))?;
         if let Some(pages) = &parts.pages {
             // SAFETY: the link wrote the sections, and `Parts` drops `unwind` first.
-            parts.unwind = unsafe { pages.register_unwind_tables(&sections) }
+            parts.unwind = unsafe { pages.register_unwind_tables(&sections, code_padding) }
                 .map_err(|reason| Error::link(name, reason))?;
         }
         if self.tools.any() {
@@ -130,37 +159,47 @@ impl Linker {
         Ok(Linked { image: Image(Some(parts)), symbols, startup })
     }
 
-    /// Joins the objects and their companions.
-    fn gather(
-        &self,
-        name: &str,
-        objects: &[(&str, &[u8])],
-        resolver: &mut impl Resolver,
-    ) -> Result<(Graph<'_>, Vec<Import>)> {
+    fn join(&self, name: &str, objects: &[(&str, &[u8])]) -> Result<Graph<'_>> {
         let ((first_name, first), rest) =
             objects.split_first().ok_or_else(|| Error::link(name, "there is no input"))?;
-        objects.iter().try_for_each(|(name, object)| self.x18.check(name, object))?;
         let mut graph = Graph::new(&self.session, &label(first_name), first)
             .map_err(|reason| Error::link(first_name, explain(reason)))?;
         for (name, object) in rest {
             graph = graph.with(&label(name), object).map_err(|reason| Error::link(name, explain(reason)))?;
         }
-        let mut asked = HashSet::new();
+        Ok(graph)
+    }
+
+    /// What a graph uses and does not define, by the names that users know.
+    fn imports(&self, graph: &mut Graph<'_>) -> Vec<Import> {
+        let mut imports = graph.imports();
+        imports.iter_mut().for_each(|import| import.name = self.platform.source_name(&import.name).into());
+        imports
+    }
+
+    /// Joins the objects and their companions, which it also adds to `companions`.
+    fn gather(
+        &self,
+        name: &str,
+        objects: &[(&str, &[u8])],
+        companions: &mut Vec<Cow<'static, [u8]>>,
+        resolver: &mut impl Resolver,
+    ) -> Result<(Graph<'_>, Vec<Import>)> {
+        objects.iter().try_for_each(|(name, object)| self.x18.check(name, object))?;
+        let (mut graph, mut asked) = (self.join(name, objects)?, HashSet::new());
         loop {
-            let mut imports = graph.imports();
-            let mut complete = true;
-            for import in &mut imports {
-                import.name = self.platform.source_name(&import.name).into();
+            let (imports, known) = (self.imports(&mut graph), companions.len());
+            for import in &imports {
                 if !asked.contains(&import.name)
                     && let Some(object) = resolver.companion(&import.name)?
                 {
                     self.x18.check(name, &object)?;
                     asked.insert(import.name.clone());
                     graph = graph.with("orcjit", &object).map_err(|reason| Error::link(name, reason))?;
-                    complete = false;
+                    companions.push(object);
                 }
             }
-            if complete {
+            if companions.len() == known {
                 return Ok((graph, imports));
             }
         }
@@ -203,6 +242,7 @@ fn explain(reason: String) -> String {
 struct Placement<'a> {
     linker: &'a Linker,
     pages: Option<Allocation>,
+    code_padding: usize,
     refusal: Option<io::Error>,
     symbols: Vec<Symbol>,
     sections: Vec<Section>,
@@ -212,6 +252,12 @@ struct Placement<'a> {
 impl Client for Placement<'_> {
     fn constants_join_code(&self, need: &Need) -> bool {
         memory::constants_join_code(need, sys::page_size())
+    }
+
+    fn code_padding(&mut self, need: &Need, fdes: usize) -> usize {
+        let (code, span) = (need.sizes[Lane::Code as usize], sys::code_span(fdes));
+        self.code_padding = if span > code.next_multiple_of(sys::page_size()) { span - code } else { 0 };
+        self.code_padding
     }
 
     fn next_slab(&mut self, need: &Need) -> Option<Arc<RangeManager>> {
@@ -224,6 +270,10 @@ impl Client for Placement<'_> {
 
     fn write(&mut self, lane: Lane, address: usize, size: usize, content: &[u8]) -> bool {
         let Some(pages) = &mut self.pages else { return false };
+        let size = if lane == Lane::Code { size - self.code_padding } else { size };
+        if size == 0 {
+            return true;
+        }
         // SAFETY: the segment comes from this slab's manager, and `Parts` drops the link last.
         self.refusal = unsafe { pages.write(lane, address..address + size, content) }.err();
         self.refusal.is_none()

@@ -83,6 +83,7 @@ impl Names {
     }
 
     pub fn add_library(&self, library: Library) {
+        sys::survey_process();
         self.libraries.lock().push(Arc::new(library));
     }
 

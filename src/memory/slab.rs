@@ -71,24 +71,26 @@ impl Slabs {
         let suits = |slab: &Arc<Slab>| {
             slab.number > after && slab.plan.granule == need.granule(page) && slab.free.load(Relaxed) >= total
         };
-        let mut shared = self.shared.lock();
-        let found = shared.slabs.iter().filter_map(Weak::upgrade).find(suits);
-        let slab = match found {
+        // Slabs are created and dropped outside the lock, since both call the dynamic loader.
+        let candidates: Vec<_> = self.shared.lock().slabs.iter().filter_map(Weak::upgrade).collect();
+        let slab = match candidates.into_iter().find(suits) {
             Some(slab) => slab,
-            None => {
-                let slab = self.reserve(need, page)?;
-                if slab.plan.stride != 0 {
-                    shared.slabs.retain(|slab| slab.strong_count() > 0);
-                    shared.slabs.push(Arc::downgrade(&slab));
-                    if slab.plan.granule == page {
-                        shared.newest = Some(Arc::clone(&slab));
-                    }
-                }
-                slab
-            }
+            None => self.reserve(need, page).inspect(|slab| drop(self.share(slab, page)))?,
         };
         slab.free.fetch_sub(total, Relaxed);
         Ok(Allocation { slab, claimed: total, segments: Default::default() })
+    }
+
+    /// Offers a new slab to later modules, unless it is one module's own. Returns the slab that no
+    /// longer needs to be kept.
+    fn share(&self, slab: &Arc<Slab>, page: usize) -> Option<Arc<Slab>> {
+        if slab.plan.stride == 0 {
+            return None;
+        }
+        let mut shared = self.shared.lock();
+        shared.slabs.retain(|slab| slab.strong_count() > 0);
+        shared.slabs.push(Arc::downgrade(slab));
+        if slab.plan.granule == page { shared.newest.replace(Arc::clone(slab)) } else { None }
     }
 
     fn reserve(&self, need: &Need, page: usize) -> io::Result<Arc<Slab>> {
@@ -103,8 +105,10 @@ impl Slabs {
             };
             let [constants, data, code] = plan.lanes;
             self.totals.reserved.fetch_add(constants + data + code, Relaxed);
+            let code_lane = reservation.base() + constants + data;
             return Ok(Arc::new(Slab {
-                unwind: UnwindTables::new(reservation.base() + constants + data),
+                // SAFETY: the slab drops the reservation later, and each allocation holds the slab.
+                unwind: unsafe { UnwindTables::of(&reservation, code_lane..code_lane + code) },
                 ranges: Arc::new(RangeManager::new(
                     reservation.base(),
                     plan.capacity,
@@ -154,14 +158,18 @@ impl Allocation {
         unsafe { self.slab.reservation.write(lane, pages, content) }
     }
 
+    /// `padding` is how much more of the code lane the module owns than it has written.
+    ///
     /// # Safety
     /// `sections` were written through this, and the result is dropped before this is.
     pub unsafe fn register_unwind_tables(
         &self,
         sections: &[Section],
+        padding: usize,
     ) -> Result<Option<Registration>, String> {
+        let code = self.segment(Lane::Code);
         // SAFETY: the caller's promise.
-        unsafe { self.slab.unwind.register(sections, self.segment(Lane::Code)) }
+        unsafe { self.slab.unwind.register(sections, code.start..code.end + padding) }
     }
 }
 

@@ -90,10 +90,13 @@ pub(crate) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<(File, 
     if is_ours(&metadata) { Ok((file, metadata)) } else { Err(io::ErrorKind::PermissionDenied.into()) }
 }
 
+/// Fails where writing a file of this size would end the process with `SIGXFSZ`.
+pub(super) fn check_size_limit(size: usize) -> io::Result<()> {
+    if size as u64 > os::largest_file() { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+}
+
 pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if bytes.len() as u64 > os::largest_file() {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
+    check_size_limit(bytes.len())?;
     os::restrict_file(File::options().write(true).create_new(true)).open(path)?.write_all(bytes)
 }
 

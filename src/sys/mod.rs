@@ -24,6 +24,31 @@ use crate::target::platform::{Arch, Os, Platform};
 )))]
 compile_error!("orcjit supports Linux, macOS and Windows on x86-64 and AArch64");
 
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn survey_process() {}
+
+/// Only Linux's unwind tables take room in the code lane.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn code_span(_fdes: usize) -> usize {
+    0
+}
+
+#[cfg(not(target_os = "linux"))]
+impl UnwindTables {
+    /// # Safety
+    /// There is no condition on this system.
+    pub unsafe fn of(_: &Reservation, code_lane: std::ops::Range<usize>) -> Self {
+        Self::new(code_lane.start)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Registration {
+    pub fn is_complete(&self) -> bool {
+        true
+    }
+}
+
 pub(crate) const HOST: Platform = Platform {
     arch: if cfg!(target_arch = "x86_64") { Arch::X86_64 } else { Arch::AArch64 },
     os: if cfg!(windows) {

@@ -1,21 +1,29 @@
 //! The pages of a slab. All are private, so a forked child gets copies.
 
-use std::fs::File;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
+use super::eh_frame_hdr::EhFrameHdr;
 use super::icache;
+use super::slab_library::{SlabLibrary, memory_file};
 use crate::memory::Lane;
+use crate::sync::Lock;
 use crate::sys::unix::mapping::{Mapping, check, page_size};
 
 pub(crate) struct Reservation {
     mapping: Mapping,
+    /// What makes the loader know of the pages, unless no library could be loaded.
+    library: Option<SlabLibrary>,
+    /// Where each module's data ends, as an offset in the data lane. Collectors scan up to the last.
+    data_ends: Lock<BTreeSet<usize>>,
+    data_lane: usize,
     /// `PR_SET_MDWE` or SELinux has refused to make anonymous memory executable.
     code_from_files: AtomicBool,
 }
@@ -31,14 +39,47 @@ fn protection(lane: Lane) -> libc::c_int {
 impl Reservation {
     /// Reserves the lanes one after the other, in the order of [`Lane::ALL`].
     pub fn new(lanes: [usize; 3], alignment: usize) -> io::Result<Self> {
-        let mapping = Mapping::new(lanes.iter().sum(), alignment, PROT_NONE, 0)?;
-        let reservation = Self { mapping, code_from_files: AtomicBool::new(false) };
+        let size = lanes.iter().sum();
+        let (space, table) = (Mapping::padded(size, alignment), EhFrameHdr::size(lanes[Lane::Code as usize]));
+        // The table holds 32-bit offsets from itself.
+        let is_in_reach = table + page_size() + space <= i32::MAX as usize;
+        let library = is_in_reach.then(|| SlabLibrary::load(table, space)).flatten();
+        let mapping = match &library {
+            // SAFETY: the space is unused, and the reservation holds the library.
+            Some(library) => unsafe { Mapping::within(library.space.clone(), alignment) },
+            None => Mapping::new(size, alignment, PROT_NONE, 0),
+        }?;
+        let reservation = Self {
+            data_lane: mapping.base + lanes[Lane::Constants as usize],
+            mapping,
+            library,
+            data_ends: Lock::default(),
+            code_from_files: AtomicBool::new(false),
+        };
         let mut start = reservation.base();
         for (lane, size) in Lane::ALL.into_iter().zip(lanes).filter(|(_, size)| *size > 0) {
             reservation.open(lane, start..start + size)?;
             start += size;
         }
+        reservation.library.as_ref().inspect(|library| library.describe_lanes(reservation.base(), lanes));
         Ok(reservation)
+    }
+
+    /// The memory in which unwinders look for this slab's `.eh_frame_hdr`, if it is a library.
+    pub(super) fn eh_frame_hdr(&self) -> Option<Range<usize>> {
+        self.library.as_ref().map(|library| library.eh_frame_hdr.clone())
+    }
+
+    /// Keeps what collectors scan of the data lane no longer than what modules use of it.
+    fn track_data(&self, pages: &Range<usize>, is_used: bool) {
+        let Some(library) = &self.library else { return };
+        let (mut ends, end) = (self.data_ends.lock(), pages.end - self.data_lane);
+        if is_used {
+            ends.insert(end);
+        } else {
+            ends.remove(&end);
+        }
+        library.set_data_in_use(ends.last().copied().unwrap_or(0));
     }
 
     /// A whole lane has its final permissions from the start, so it stays one kernel mapping.
@@ -52,7 +93,7 @@ impl Reservation {
             // Pieces of a mapping only merge again if it had been written to before it was split.
             self.mapping.protect(&pages, PROT_READ | PROT_WRITE)?;
             start.cast::<u8>().write_volatile(0);
-            self.discard(lane, first);
+            self.release(lane, first);
             self.protect(lane, &pages).map(drop)
         }
     }
@@ -100,6 +141,7 @@ impl Reservation {
         // SAFETY: the caller's promise; the pages are written only while writable.
         unsafe {
             if lane == Lane::Data {
+                self.track_data(&pages, true);
                 ptr::copy_nonoverlapping(content.as_ptr(), start.cast(), content.len());
                 return Ok(());
             }
@@ -125,14 +167,7 @@ impl Reservation {
     /// Nothing uses `pages`.
     unsafe fn map_code(&self, pages: &Range<usize>, content: &[u8]) -> io::Result<()> {
         const SEALS: libc::c_int = libc::F_SEAL_WRITE | libc::F_SEAL_SHRINK | libc::F_SEAL_GROW;
-        // SAFETY: the name is a C string, and the descriptor is new, so it is ours to own.
-        let mut file = unsafe {
-            match libc::memfd_create(c"orcjit".as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
-                -1 => return Err(io::Error::last_os_error()),
-                descriptor => File::from_raw_fd(descriptor),
-            }
-        };
-        file.set_len(pages.len() as u64)?;
+        let mut file = memory_file(c"orcjit", pages.len())?;
         file.write_all(content)?;
         // SAFETY: the file is open, and the caller promises that the pages are unused.
         unsafe {
@@ -146,6 +181,16 @@ impl Reservation {
     /// # Safety
     /// `pages` are in `lane`, and nothing uses them.
     pub unsafe fn discard(&self, lane: Lane, pages: Range<usize>) {
+        if lane == Lane::Data {
+            self.track_data(&pages, false);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.release(lane, pages) }
+    }
+
+    /// # Safety
+    /// As for `discard`.
+    unsafe fn release(&self, lane: Lane, pages: Range<usize>) {
         let (start, size) = self.mapping.span(&pages);
         // SAFETY: the caller's promise.
         unsafe {

@@ -1,37 +1,35 @@
-//! Shows modules' unwind tables to the process's unwinder.
+//! Shows modules' unwind tables to the process's unwinders.
 
-use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::frame_index::{FrameIndex, Unwinder};
+use super::eh_frame_hdr::EhFrameHdr;
+use super::libunwind;
+use super::memory::Reservation;
+use super::register_frame::RegisteredFrames;
 use crate::memory::Section;
 use crate::sync::Lock;
 use crate::sys::unix::frames::Frames;
+use crate::sys::unix::mapping::page_size;
 
-unsafe extern "C" {
-    fn __register_frame(table: *const c_void);
-    fn __deregister_frame(table: *const c_void);
-}
+/// The unwind tables of one slab. `None` if the slab is not a library.
+pub(crate) struct UnwindTables(Option<Arc<Lock<EhFrameHdr>>>);
 
-/// The unwind tables of one slab.
-pub(crate) struct UnwindTables(Option<Arc<Lock<FrameIndex>>>);
-
-/// A module's unwind table, which the unwinder can see. Dropping this hides it again.
-pub(crate) struct Registration {
-    state: State,
-    _translated: Box<[u8]>,
-}
-
-enum State {
-    Indexed { index: Arc<Lock<FrameIndex>>, code: Range<usize> },
-    Direct(Box<[usize]>),
+/// A module's unwind table, which unwinders can see. Dropping this hides it again.
+pub(crate) enum Registration {
+    Indexed { table: Arc<Lock<EhFrameHdr>>, code: Range<usize> },
+    Registered { frames: RegisteredFrames, _translated: Box<[u8]> },
 }
 
 impl UnwindTables {
-    /// `code_lane` is the start of the slab's code.
-    pub fn new(code_lane: usize) -> Self {
-        Self(FrameIndex::new(code_lane).map(|index| Arc::new(Lock::new(index))))
+    /// # Safety
+    /// This is called once for `reservation`, which outlives the result and its registrations.
+    pub unsafe fn of(reservation: &Reservation, code_lane: Range<usize>) -> Self {
+        Self(reservation.eh_frame_hdr().map(|memory| {
+            // SAFETY: the reservation sized and placed the memory for this lane, and the caller
+            // promises that it is ours alone and lasts.
+            Arc::new(Lock::new(unsafe { EhFrameHdr::new(memory, code_lane) }))
+        }))
     }
 
     /// # Safety
@@ -42,39 +40,39 @@ impl UnwindTables {
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         // SAFETY: the caller's promise.
-        let Frames { entries, tables, translated } = unsafe { Frames::read(sections, &code) }?;
-        if entries.is_empty() {
+        let frames = unsafe { Frames::read(sections, &code) }?;
+        if frames.entries.is_empty() {
             return Ok(None);
         }
-        if let Some(index) = &self.0 {
-            // SAFETY: the entries are checked, and `Registration` removes them while they last.
-            unsafe { index.lock().replace(&code, &entries) };
-            let state = State::Indexed { index: Arc::clone(index), code };
-            return Ok(Some(Registration { state, _translated: translated }));
+        let code = code.start..code.end.next_multiple_of(page_size());
+        // SAFETY: the entries are checked, and the registration removes them while they are mapped.
+        let indexed = self.0.as_ref().filter(|table| unsafe { table.lock().insert(&code, &frames.entries) });
+        Ok(Some(match indexed {
+            Some(table) => Registration::Indexed { table: Arc::clone(table), code },
+            None => Registration::Registered {
+                // SAFETY: the tables are the module's, or the translated one, which is dropped later.
+                frames: unsafe { RegisteredFrames::new(&frames) },
+                _translated: frames.translated,
+            },
+        }))
+    }
+}
+
+impl Registration {
+    /// False if the unwinder cannot find all of the code at these addresses, though it could at others.
+    pub fn is_complete(&self) -> bool {
+        match self {
+            Self::Indexed { .. } => true,
+            Self::Registered { frames, .. } => frames.is_complete,
         }
-        let records: Box<[usize]> = match Unwinder::of_process() {
-            Unwinder::Libunwind => entries.iter().map(|entry| entry.address).collect(),
-            _ => tables.into(),
-        };
-        for &record in &records {
-            // SAFETY: the record is checked, and is of the kind that this unwinder takes.
-            unsafe { __register_frame(record as *const c_void) };
-        }
-        Ok(Some(Registration { state: State::Direct(records), _translated: translated }))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        match &self.state {
-            // SAFETY: no entry is added.
-            State::Indexed { index, code } => unsafe { index.lock().replace(code, &[]) },
-            State::Direct(records) => {
-                for &record in records {
-                    // SAFETY: `register` registered it, and its caller keeps it mapped until now.
-                    unsafe { __deregister_frame(record as *const c_void) };
-                }
-            }
+        if let Self::Indexed { table, code } = self {
+            table.lock().remove(code);
+            libunwind::flush_cache();
         }
     }
 }

@@ -8,6 +8,8 @@ use gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
 #[derive(Clone, Copy)]
 pub(in crate::sys) struct Entry {
     pub code: usize,
+    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "only libgcc is checked to find all of it"))]
+    pub size: usize,
     pub address: usize,
 }
 
@@ -32,7 +34,7 @@ pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<E
                     "an entry of its unwind table claims {size} bytes, which reach outside its code"
                 ));
             }
-            found.push(Entry { code: first, address: start + entry.offset() });
+            found.push(Entry { code: first, size, address: start + entry.offset() });
         }
     }
     found.sort_unstable_by_key(|entry| entry.code);

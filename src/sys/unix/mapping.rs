@@ -19,19 +19,38 @@ pub(in crate::sys) fn check(status: c_int) -> io::Result<()> {
 pub(in crate::sys) struct Mapping {
     whole: Range<usize>,
     pub base: usize,
+    /// False if the dynamic loader will unmap it.
+    is_owned: bool,
 }
 
 impl Mapping {
     /// `flags` are added to those of anonymous memory.
     pub fn new(size: usize, alignment: usize, protection: c_int, flags: c_int) -> io::Result<Self> {
-        let padded = size + (alignment - page_size());
+        let padded = Self::padded(size, alignment);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { libc::mmap(ptr::null_mut(), padded, protection, ANONYMOUS | flags, -1, 0) };
         if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
         let start = start as usize;
-        Ok(Self { whole: start..start + padded, base: start.next_multiple_of(alignment) })
+        Ok(Self { whole: start..start + padded, base: start.next_multiple_of(alignment), is_owned: true })
+    }
+
+    /// How much address space is sure to hold `size` bytes at a multiple of `alignment`.
+    pub fn padded(size: usize, alignment: usize) -> usize {
+        size + (alignment - page_size())
+    }
+
+    /// Takes over pages that someone else has mapped and will unmap.
+    ///
+    /// # Safety
+    /// Nothing else uses `whole`, and it stays mapped while the result is used.
+    #[cfg(target_os = "linux")]
+    pub unsafe fn within(whole: Range<usize>, alignment: usize) -> io::Result<Self> {
+        let mapping = Self { base: whole.start.next_multiple_of(alignment), whole, is_owned: false };
+        // SAFETY: the caller's promise. This gives the pages `MAP_NORESERVE`, as `new` does.
+        unsafe { mapping.replace(&mapping.whole, libc::PROT_NONE, -1) }?;
+        Ok(mapping)
     }
 
     /// `pages` as a pointer and a length. qemu accepts ranges that a kernel would not, so they
@@ -65,7 +84,9 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: the range is ours, and every module in it holds its slab, so they are gone.
-        unsafe { libc::munmap(self.whole.start as *mut c_void, self.whole.len()) };
+        if self.is_owned {
+            // SAFETY: the range is ours, and every module in it holds its slab, so they are gone.
+            unsafe { libc::munmap(self.whole.start as *mut c_void, self.whole.len()) };
+        }
     }
 }

@@ -7,3 +7,4 @@ pub(crate) mod keys;
 pub(super) mod library;
 pub(super) mod mapping;
 pub(super) mod process;
+pub(super) mod signals;

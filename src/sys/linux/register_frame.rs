@@ -1,0 +1,81 @@
+//! Registers unwind tables with `__register_frame`, for a slab that could not be made a library.
+//!
+//! Only the unwinder that orcjit itself is linked to learns of them.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use super::placeholder::Placeholder;
+use crate::sys::unix::frames::Frames;
+use crate::sys::unix::signals::BlockedSignals;
+
+unsafe extern "C" {
+    fn __register_frame(record: *const c_void);
+    fn __deregister_frame(record: *const c_void);
+    safe fn _Unwind_Find_FDE(pc: usize, bases: &mut [usize; 3]) -> usize;
+}
+
+fn is_found(pc: usize) -> bool {
+    _Unwind_Find_FDE(pc, &mut [0; 3]) != 0
+}
+
+/// Whether `__register_frame` reads on to the table's end marker, as libgcc's does. LLVM's
+/// libunwind reads one FDE.
+fn takes_whole_tables() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    static NOT_CODE: [u8; 8] = [0; 8];
+    *ANSWER.get_or_init(|| {
+        let pc = NOT_CODE.as_ptr() as usize;
+        let table = Placeholder::new([pc..pc + 4, pc + 4..pc + 8]);
+        let first = (&raw const table).wrapping_byte_add(Placeholder::FIRST_FDE).cast();
+        // SAFETY: the FDE is valid, an end marker follows, and it is deregistered before it goes.
+        unsafe {
+            __register_frame(first);
+            let found = is_found(pc + 5);
+            __deregister_frame(first);
+            found
+        }
+    })
+}
+
+/// Tables or FDEs that are registered. Dropping this deregisters them.
+pub(crate) struct RegisteredFrames {
+    records: Box<[usize]>,
+    /// False if the unwinder took the records but cannot find all of their code.
+    ///
+    /// libgcc 13 and 14 keep ranges in a B-tree, whose separators outlive the ranges that they came
+    /// from. Of a new range that spans one, only the part before it is found (GCC PR119151). This can
+    /// go with support for libgcc before 13.4 and 14.3.
+    pub is_complete: bool,
+}
+
+impl RegisteredFrames {
+    /// # Safety
+    /// `frames` has entries, and its tables outlive the result.
+    pub(super) unsafe fn new(frames: &Frames) -> Self {
+        // The unwinder holds a lock here that a profiler's signal handler would need.
+        let _signals = BlockedSignals::new();
+        let records: Box<[usize]> = match takes_whole_tables() {
+            true => frames.tables.iter().copied().collect(),
+            false => frames.entries.iter().map(|entry| entry.address).collect(),
+        };
+        for &record in &records {
+            // SAFETY: the record is checked, is of the kind that this unwinder takes, and lasts.
+            unsafe { __register_frame(record as *const c_void) };
+        }
+        // A first search also makes libgcc sort the table, which it must not do in a signal handler.
+        let (first, last) = (frames.entries[0], frames.entries[frames.entries.len() - 1]);
+        let is_complete = !is_found(first.code) || is_found(last.code + last.size - 1);
+        Self { records, is_complete }
+    }
+}
+
+impl Drop for RegisteredFrames {
+    fn drop(&mut self) {
+        let _signals = BlockedSignals::new();
+        for &record in &self.records {
+            // SAFETY: `new` registered it, and its caller keeps it mapped until now.
+            unsafe { __deregister_frame(record as *const c_void) };
+        }
+    }
+}
