@@ -1,6 +1,7 @@
 // The files that use LLVM's IR headers, compiled as one: reading those is most of the time.
 #include "../attachments.cpp"
 #include "../bfloat.cpp"
+#include "../bridge.cpp"
 #include "../codegen.cpp"
 #include "../copy.cpp"
 #include "../excerpt.cpp"

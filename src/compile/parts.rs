@@ -20,6 +20,8 @@ pub(crate) struct Outline {
     pub nodes: Vec<Node>,
     bitcode: Arc<[u8]>,
     digest: blake3::Hash,
+    /// The target's, with the module's non-integral address spaces.
+    data_layout: String,
     /// Kept between small parts, with how many more instructions it may grow by.
     index: Cell<Option<(Index, usize)>>,
     /// Why functions cannot be compiled, by their place in `nodes`.
@@ -55,9 +57,13 @@ impl Compiler {
                 // With it, reading each part would verify it again.
                 module.erase_flag("Debug Info Version");
             }
+            let data_layout = module.data_layout();
             let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
             let (digest, index) = (blake3::hash(&bitcode), Cell::new(None));
-            Ok(Some((Outline { nodes, bitcode: bitcode.into(), digest, index, refused }, entries)))
+            Ok(Some((
+                Outline { nodes, bitcode: bitcode.into(), digest, data_layout, index, refused },
+                entries,
+            )))
         })
     }
 
@@ -119,8 +125,7 @@ impl Compiler {
         };
         let part = index.part(&named)?;
         outline.index.set(left.checked_sub(size).map(|left| (index, left)));
-        let parsed =
-            read_bitcode(context, &part, self.target().data_layout()).and_then(|read| read.finish(false));
+        let parsed = read_bitcode(context, &part, &outline.data_layout).and_then(|read| read.finish(false));
         parsed.map(|parsed| parsed.module).map_err(|error| error.message)
     }
 }

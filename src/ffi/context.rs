@@ -130,6 +130,18 @@ impl Module<'_> {
         unsafe { LLVMSetTarget(self.raw, triple.as_ptr()) }
     }
 
+    pub fn data_layout(&self) -> String {
+        // SAFETY: the module is live, and owns the C string that is copied here.
+        text(unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(self.raw)) }.to_bytes())
+    }
+
+    pub fn set_data_layout(&self, layout: &str) -> Result<(), String> {
+        let layout = checked_layout(layout)?;
+        // SAFETY: the module is live, and copies the layout, which parses.
+        unsafe { LLVMSetDataLayout(self.raw, layout.as_ptr()) };
+        Ok(())
+    }
+
     pub fn assembly(&self) -> &[u8] {
         let mut size = 0;
         // SAFETY: the module is live, and owns the `size` bytes that it points to.
@@ -175,6 +187,12 @@ impl Drop for Module<'_> {
     }
 }
 
+/// LLVM's C API ends the process on a layout that does not parse.
+fn checked_layout(layout: &str) -> Result<CString, String> {
+    checked(|failure| orcjit_shim_check_layout(Bytes::of(layout), failure))?;
+    CString::new(layout).map_err(|error| error.to_string())
+}
+
 /// What a data layout says about memory, as opposed to what it prefers.
 #[derive(Debug, PartialEq)]
 pub(crate) struct LayoutFacts {
@@ -186,8 +204,7 @@ pub(crate) struct LayoutFacts {
 
 impl LayoutFacts {
     pub fn of(context: &Context, layout: &str) -> Result<Self, String> {
-        checked(|failure| orcjit_shim_check_layout(Bytes::of(layout), failure))?;
-        let layout = CString::new(layout).map_err(|error| error.to_string())?;
+        let layout = checked_layout(layout)?;
         let c = context.raw;
         // SAFETY: the layout parses, the context is live, and `data` is disposed of last.
         unsafe {

@@ -1,5 +1,6 @@
 //! Safe owners of the shim's and llvm-sys's pointers. Nothing else calls either.
 
+mod bridge;
 mod bytes;
 mod coff;
 pub(crate) mod context;

@@ -1,19 +1,22 @@
 //! Gives each function its CPU and features.
 //!
-//! A function that names none, or only a baseline, gets the target's, unless that would change
-//! how it passes vectors. Features that the host lacks are taken away, unless the function's
-//! intrinsics or assembly may need them: then it is compiled as asked, for a caller that checks
-//! the CPU first, and cannot be looked up.
+//! A function that names no CPU gets the target's. So does one that names a baseline, as clang and
+//! rustc do by default, unless that would change how it exchanges wide vectors with code outside
+//! the module, which may have been built for the same baseline.
+//!
+//! Features that the host lacks are taken away, unless the function's intrinsics or assembly may
+//! need them: then it is compiled as asked, for a caller that checks the CPU first, and cannot be
+//! looked up.
 
 use std::collections::{BTreeSet, HashMap};
-use std::iter;
 use std::sync::Arc;
 
+use super::vectors::{self, Definition, WideVectors, named_function};
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
-use crate::ffi::values::{Flag, Function, Kind, Place, Type, Value};
+use crate::ffi::values::{Function, Value};
 use crate::target::Target;
-use crate::target::function::{Attributes, Options};
+use crate::target::function::Options;
 
 /// The options for each pair of attributes that a worker has met.
 #[derive(Default)]
@@ -47,31 +50,11 @@ pub(crate) type Unrunnable<'m> = HashMap<Function<'m>, BTreeSet<String>>;
 struct Survey<'m> {
     function: Function<'m>,
     options: Arc<Options>,
-    /// The widest vector in its signature or its calls, in bytes.
-    widest: u64,
-    /// Whether such a vector passes to or from code outside the module.
-    crosses: bool,
+    vectors: WideVectors<'m>,
     /// Whether it has assembly or intrinsics that the host may not have.
     specific: bool,
     /// With whether the call is made whenever the function is.
     callees: Vec<(Function<'m>, bool)>,
-}
-
-/// Every CPU passes vectors of up to this many bytes alike.
-const NARROW: u64 = 16;
-
-fn widest_vector(module: &Module<'_>, ty: Type<'_>) -> u64 {
-    match ty.kind() {
-        Kind::LLVMVectorTypeKind => module.size_of(ty),
-        Kind::LLVMStructTypeKind | Kind::LLVMArrayTypeKind | Kind::LLVMFunctionTypeKind => {
-            ty.parts().into_iter().map(|part| widest_vector(module, part)).max().unwrap_or(0)
-        }
-        _ => 0,
-    }
-}
-
-fn defined_by(callee: Value<'_>) -> Option<Function<'_>> {
-    iter::successors(Some(callee), |value| value.aliasee()).last()?.as_function()
 }
 
 /// Whether assembly has only what probes the CPU, waits or fences, which every CPU can run.
@@ -91,7 +74,7 @@ fn check_startup<'m>(module: &'m Module<'_>, unrunnable: &Unrunnable<'m>) -> Res
         module.variables().filter(|list| matches!(list.name(), b"llvm.global_ctors" | b"llvm.global_dtors"));
     let entries = lists.flat_map(|list| list.operands()).flat_map(Value::operands);
     let resolvers = module.ifuncs().flat_map(|ifunc| ifunc.operands());
-    let mut functions = entries.flat_map(Value::operands).chain(resolvers).filter_map(defined_by);
+    let mut functions = entries.flat_map(Value::operands).chain(resolvers).filter_map(named_function);
     let Some((function, needs)) = functions.find_map(|function| unrunnable.get_key_value(&function)) else {
         return Ok(());
     };
@@ -108,10 +91,8 @@ fn survey<'m>(
     function: Function<'m>,
     options: Arc<Options>,
 ) -> Survey<'m> {
-    let is_private = |function: Function<'_>| function.is_local() && !function.is_address_taken();
-    let widest = widest_vector(module, function.value_type());
-    let crosses = widest > NARROW && !is_private(function);
-    let mut survey = Survey { function, options, widest, crosses, specific: false, callees: Vec::new() };
+    let vectors = WideVectors::of_signature(module, function);
+    let mut survey = Survey { function, options, vectors, specific: false, callees: Vec::new() };
     // The next of the blocks that every call of the function runs.
     let mut certain = function.blocks().next();
     for block in function.blocks() {
@@ -129,12 +110,8 @@ fn survey<'m>(
                 survey.specific |=
                     is_specific && !target.has_intrinsic(&String::from_utf8_lossy(callee.name()));
             } else {
-                let types = call.arguments().map(|argument| argument.ty()).chain([call.ty()]);
-                let widest = types.map(|ty| widest_vector(module, ty)).max().unwrap_or(0);
-                survey.widest = survey.widest.max(widest);
-                survey.crosses |=
-                    widest > NARROW && !callee.as_function().is_some_and(|callee| callee.is_local());
-                survey.callees.extend(defined_by(callee).map(|callee| (callee, always)));
+                survey.vectors.add_call(module, call);
+                survey.callees.extend(named_function(callee).map(|callee| (callee, always)));
             }
         }
     }
@@ -166,27 +143,11 @@ fn spread_to_callers(
     }
 }
 
-fn indices(flags: &[bool]) -> Vec<usize> {
-    (0..flags.len()).filter(|&index| flags[index]).collect()
-}
-
-/// Which functions must keep the way in which they pass vectors.
-fn pinned(surveys: &[Survey<'_>]) -> Vec<bool> {
-    let wide: Vec<&Survey<'_>> = surveys.iter().filter(|survey| survey.widest > NARROW).collect();
-    // Functions that only pass vectors to each other can all change together.
-    let together =
-        wide.iter().all(|survey| !survey.crosses && Arc::ptr_eq(&survey.options, &wide[0].options));
-    let would_change = |survey: &Survey<'_>| {
-        let register = |attributes: &Attributes| attributes.vector_width.min(survey.widest);
-        register(&survey.options.preferred) != register(&survey.options.unraised)
-    };
-    let mut pinned: Vec<bool> = surveys.iter().map(|survey| !together && would_change(survey)).collect();
-    let always_inline = Flag::named(c"alwaysinline");
-    spread_to_callers(surveys, indices(&pinned), |caller, callee, _| {
-        surveys[callee].function.has_flag(Place::Function, always_inline)
-            && !std::mem::replace(&mut pinned[caller], true)
-    });
-    pinned
+impl Survey<'_> {
+    /// Whether the target's CPU, in place of the baseline that it names, passes its vectors otherwise.
+    fn raising_changes_convention(&self) -> bool {
+        self.vectors.differ_between(self.options.preferred.vector_width, self.options.unraised.vector_width)
+    }
 }
 
 /// What each function cannot run without. A caller that asks for the same features may call
@@ -224,11 +185,17 @@ pub(crate) fn assign<'m>(
         }
     }
     let mut unrunnable = Unrunnable::new();
-    for ((survey, pinned), needs) in surveys.iter().zip(pinned(&surveys)).zip(needs(&surveys)) {
-        let Survey { function, options, .. } = survey;
+    // Functions that only pass vectors within the module can all change together. If one must keep
+    // its baseline, so do the others, since calls between them would otherwise need bridges.
+    let keep_baselines =
+        surveys.iter().any(|survey| survey.vectors.crosses && survey.raising_changes_convention());
+    let mut definitions = Vec::with_capacity(surveys.len());
+    for (needs, survey) in needs(&surveys).into_iter().zip(surveys) {
+        let keeps_baseline = keep_baselines && survey.raising_changes_convention();
+        let Survey { function, options, vectors, callees, .. } = survey;
         let attributes = match () {
             () if !needs.is_empty() && !options.lacking.is_empty() => &options.as_asked,
-            () if pinned => &options.unraised,
+            () if keeps_baseline => &options.unraised,
             () => &options.preferred,
         };
         let tuning = function.attribute("tune-cpu").map(String::from_utf8_lossy);
@@ -243,9 +210,12 @@ pub(crate) fn assign<'m>(
             function.set_attribute("target-features", &attributes.features);
         }
         if !needs.is_empty() {
-            unrunnable.insert(*function, needs);
+            unrunnable.insert(function, needs);
         }
+        let callees = callees.into_iter().map(|(callee, _)| callee).collect();
+        definitions.push(Definition { function, width: attributes.vector_width, vectors, callees });
     }
+    vectors::reconcile(definitions)?;
     if !unrunnable.is_empty() {
         check_startup(module, &unrunnable)?;
     }

@@ -11,3 +11,4 @@ pub(crate) mod read;
 pub(crate) mod sniff;
 mod text;
 mod upgrade;
+mod vectors;

@@ -81,6 +81,9 @@ pub(crate) fn read<'c>(
     };
     context.discard_value_names();
     check_target(&module, name, &original_layout, target)?;
+    if let Some(layout) = with_non_integral_spaces(layout, &original_layout) {
+        module.set_data_layout(&layout).map_err(|reason| malformed_layout(name, reason))?;
+    }
     module.set_triple(target.triple());
     let broken_debug_info =
         matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
@@ -151,6 +154,25 @@ fn syntax_error(name: &str, error: SyntaxError) -> Error {
     }
 }
 
+fn malformed_layout(name: &str, reason: String) -> Error {
+    Error::format(name, format!("has a malformed data layout: {reason}"))
+}
+
+/// `ours` with the non-integral address spaces of `original`, if that has any. They describe the
+/// frontend's pointers and not the machine: without them, the optimiser may turn a reference that
+/// a garbage collector moves into an integer, or copy it with `memcpy`.
+fn with_non_integral_spaces(ours: &str, original: &str) -> Option<String> {
+    let marks: Vec<&str> = original
+        .split('-')
+        .filter(|entry| {
+            // LLVM 22 can also mark a pointer's own entry, as unstable or as having external state.
+            let is_flagged = entry.starts_with("pu") || entry.starts_with("pe");
+            entry.starts_with("ni:") || is_flagged && entry.split(':').nth(1) == Some("64")
+        })
+        .collect();
+    (!marks.is_empty()).then(|| format!("{ours}-{}", marks.join("-")))
+}
+
 /// Another OS or object format is no obstacle, and neither is a layout that only prefers other
 /// alignments. One that places data differently is.
 fn check_target(module: &Module<'_>, name: &str, layout: &str, target: &Target) -> Result<()> {
@@ -166,10 +188,8 @@ fn check_target(module: &Module<'_>, name: &str, layout: &str, target: &Target) 
     if layout.is_empty() || layout == target.data_layout() {
         return Ok(());
     }
-    let facts = |layout| {
-        LayoutFacts::of(module.context, layout)
-            .map_err(|reason| Error::format(name, format!("has a malformed data layout: {reason}")))
-    };
+    let facts =
+        |layout| LayoutFacts::of(module.context, layout).map_err(|reason| malformed_layout(name, reason));
     let (theirs, ours) = (facts(layout)?, facts(target.data_layout())?);
     let differ = |found: String, expected: String| {
         wrong(format!("a data layout with {found}"), format!("{}, with {expected}", target.triple()))

@@ -22,7 +22,7 @@ pub(crate) struct Attributes {
 pub(crate) struct Options {
     /// With the target's CPU in place of a baseline one, and without what the host lacks.
     pub preferred: Attributes,
-    /// Without what the host lacks, and with no more than was asked for.
+    /// As `preferred`, except that a baseline CPU stays if the function names it.
     pub unraised: Attributes,
     /// With all that was asked for.
     pub as_asked: Attributes,
@@ -62,12 +62,14 @@ impl Target {
             }
         }
         let (as_asked, lacking) = attributes(own_cpu, &[], false);
-        let preferred = if baseline {
-            attributes(&choice.cpu, &choice.changes, true)
-        } else {
-            attributes(own_cpu, &[], true)
+        let choose = |raise: bool| {
+            if raise {
+                attributes(&choice.cpu, &choice.changes, true).0
+            } else {
+                attributes(own_cpu, &[], true).0
+            }
         };
-        Ok(Options { preferred: preferred.0, unraised: attributes(own_cpu, &[], true).0, as_asked, lacking })
+        Ok(Options { preferred: choose(baseline), unraised: choose(cpu.is_empty()), as_asked, lacking })
     }
 
     /// Whether LLVM knows a CPU, and it is no baseline.

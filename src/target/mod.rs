@@ -75,7 +75,7 @@ impl Target {
         &self.features
     }
 
-    /// The data layout that every module gets.
+    /// The data layout that every module gets. A module keeps its own non-integral address spaces.
     pub fn data_layout(&self) -> &str {
         &self.data_layout
     }

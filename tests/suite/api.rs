@@ -182,20 +182,3 @@ fn alignment_above_a_page_is_kept() {
         }
     }
 }
-
-#[test]
-#[cfg(all(target_arch = "x86_64", not(windows)))]
-fn baseline_functions_get_the_hosts_cpu_unless_they_pass_wide_vectors() {
-    let compiler = Jit::builder().cpu("haswell").build_compiler().unwrap();
-    let uses_avx = |ir: String| compiler.assembly(Input::ir("f", &ir)).unwrap().contains("ymm");
-    for attributes in ["", r#""target-cpu"="x86-64" "target-features"="+sse2" "tune-cpu"="generic""#] {
-        let by_pointer = "%v = load <8 x float>, ptr %p  %w = fadd <8 x float> %v, %v  store <8 x float> %w, ptr %p  ret void";
-        assert!(uses_avx(format!("define void @f(ptr %p) {attributes} {{ {by_pointer} }}")));
-        let by_value = "%w = fadd <8 x float> %v, %v  ret <8 x float> %w";
-        assert!(!uses_avx(format!("define <8 x float> @f(<8 x float> %v) {attributes} {{ {by_value} }}")));
-        let caller = "%v = load <8 x float>, ptr %p  call void @g(<8 x float> %v)  ret void";
-        assert!(!uses_avx(format!(
-            "declare void @g(<8 x float>)  define void @f(ptr %p) {attributes} {{ {caller} }}"
-        )));
-    }
-}

@@ -16,6 +16,7 @@ mod distance;
 mod fork;
 #[cfg(target_os = "linux")]
 mod keys;
+mod layout;
 mod lazy;
 #[cfg(target_os = "linux")]
 mod memory;
@@ -29,6 +30,8 @@ mod tensor;
 #[cfg(feature = "cli")]
 mod tools;
 mod unwinding;
+#[cfg(target_arch = "x86_64")]
+mod vectors;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod windows;
 

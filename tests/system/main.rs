@@ -27,6 +27,8 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod memory;
 mod needs;
+#[cfg(target_arch = "x86_64")]
+mod vectors;
 
 use std::env;
 use std::process::ExitCode;
@@ -42,6 +44,8 @@ const TABLES: &[&[Test]] = &[
     harness::TESTS,
     #[cfg(target_os = "linux")]
     memory::TESTS,
+    #[cfg(target_arch = "x86_64")]
+    vectors::TESTS,
 ];
 
 struct Test {
