@@ -171,7 +171,7 @@ impl JitBuilder {
                 "LLVM's JITLink cannot link code for Windows on Arm, so it can be emitted but not run";
             return Err(Error::option("target", sys::HOST.triple(), reason));
         }
-        sys::survey_process();
+        sys::prepare_unwinders();
         let _section = Section::enter();
         let slab_size = match self.slab_size {
             Some(0) => return Err(Error::option("slab size", "0", "a slab cannot be empty")),

@@ -22,7 +22,7 @@ pub struct Scenario {
     pub run: fn(&Run) -> Outcome<String>,
 }
 
-pub const SCENARIOS: [Scenario; 7] = [
+pub const SCENARIOS: [Scenario; 8] = [
     Scenario { about: "{} linked modules, 16 GiB taken between compiles", count: 200, run: far },
     Scenario {
         about: "{} modules on 4 threads, beside one that maps gigabytes",
@@ -31,6 +31,7 @@ pub const SCENARIOS: [Scenario; 7] = [
     },
     Scenario { about: "{} live modules with code, a constant and a variable", count: 100_000, run: live },
     Scenario { about: "A panic in the host, beside {} live modules", count: 20_000, run: host_panic },
+    Scenario { about: "A panic in the host, beside {} live JITs", count: 1000, run: host_panic_beside_jits },
     Scenario { about: "Resident memory for each of {} tiny modules", count: 10_000, run: tiny },
     Scenario {
         about: "{} cycles of add, call and drop, a tenth failing to link",
@@ -129,15 +130,30 @@ fn live(run: &Run) -> Outcome<String> {
     Ok(format!("{mappings} mappings; last adds {growth:.2}× the first; dropping {dropping:.2}× adding{note}"))
 }
 
-fn host_panic(run: &Run) -> Outcome<String> {
-    let time = |_| {
+/// The median time of a panic, over as many as fit in a quarter of a second.
+fn panic_time() -> f64 {
+    let (first, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 21 || first.elapsed() < Duration::from_millis(250) {
         let start = Instant::now();
         let _ = panic::catch_unwind(|| panic::resume_unwind(Box::new(())));
-        start.elapsed()
-    };
-    let before = median((0..1000).map(time).collect());
+        times.push(start.elapsed());
+    }
+    median(times)
+}
+
+fn host_panic(run: &Run) -> Outcome<String> {
+    let before = panic_time();
     let (_modules, _, note) = run.fill(&mut run.engine()?, with_data)?;
-    Ok(format!("{:.1}× its cost with none{note}", median((0..21).map(time).collect()) / before))
+    Ok(format!("{:.1}× its cost with none{note}", panic_time() / before))
+}
+
+fn host_panic_beside_jits(run: &Run) -> Outcome<String> {
+    let (before, mut jits) = (panic_time(), Vec::new());
+    for _ in run.steps(run.count) {
+        let mut engine = run.engine()?;
+        jits.push((engine(&with_data("f"), "f")?, engine));
+    }
+    Ok(format!("{:.1}× its cost with none", panic_time() / before))
 }
 
 fn tiny(run: &Run) -> Outcome<String> {

@@ -83,7 +83,7 @@ impl Names {
     }
 
     pub fn add_library(&self, library: Library) {
-        sys::survey_process();
+        sys::prepare_unwinders();
         self.libraries.lock().push(Arc::new(library));
     }
 

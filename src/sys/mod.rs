@@ -25,7 +25,7 @@ use crate::target::platform::{Arch, Os, Platform};
 compile_error!("orcjit supports Linux, macOS and Windows on x86-64 and AArch64");
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn survey_process() {}
+pub(crate) fn prepare_unwinders() {}
 
 /// Only Linux's unwind tables take room in the code lane.
 #[cfg(not(target_os = "linux"))]

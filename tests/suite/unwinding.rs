@@ -73,6 +73,33 @@ mod dwarf {
     }
 
     #[test]
+    fn the_unwinder_sees_every_function_of_any_shape_of_module() {
+        let tiny = |count| {
+            (0..count).map(|n| format!("define void @f{n}() minsize optsize {{ ret void }}\n")).collect()
+        };
+        let shapes: [(usize, String); 4] = [
+            (3000, tiny(3000)),
+            (16, tiny(16)),
+            (1, tiny(1) + "@aligned = global i8 1, align 4194304"),
+            (300, tiny(300) + "@large = global [80000000 x i8] zeroinitializer"),
+        ];
+        for slab_size in [64 << 20, 1] {
+            let jit = Jit::builder().passes("").slab_size(slab_size).build().unwrap();
+            let modules: Vec<_> =
+                shapes.iter().map(|(count, ir)| (*count, jit.add_ir("m", ir).unwrap())).collect();
+            for (count, module) in &modules {
+                for start in (0..*count).map(|n| module.address(&format!("f{n}")).unwrap()) {
+                    let mut bases = [0; 3];
+                    assert!(
+                        _Unwind_Find_FDE(start, &mut bases) != 0 && bases[2] == start,
+                        "{count} functions"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
     fn the_unwinder_sees_a_module_exactly_while_it_is_loaded() {
         passes_in_child("orcjit", || {
             let jit = Jit::new().unwrap();

@@ -20,6 +20,8 @@ macro_rules! test {
 }
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
+mod collectors;
+#[cfg(all(feature = "cli", target_os = "linux"))]
 mod debugger;
 #[cfg(target_os = "linux")]
 mod hardening;
@@ -27,6 +29,8 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod memory;
 mod needs;
+#[cfg(target_os = "linux")]
+mod unwinders;
 #[cfg(target_arch = "x86_64")]
 mod vectors;
 
@@ -38,6 +42,8 @@ use needs::Need;
 
 const TABLES: &[&[Test]] = &[
     #[cfg(all(feature = "cli", target_os = "linux"))]
+    collectors::TESTS,
+    #[cfg(all(feature = "cli", target_os = "linux"))]
     debugger::TESTS,
     #[cfg(target_os = "linux")]
     hardening::TESTS,
@@ -46,6 +52,8 @@ const TABLES: &[&[Test]] = &[
     memory::TESTS,
     #[cfg(target_arch = "x86_64")]
     vectors::TESTS,
+    #[cfg(target_os = "linux")]
+    unwinders::TESTS,
 ];
 
 struct Test {

@@ -18,7 +18,7 @@ pub(crate) use cpu::{describe_cpu, ifunc_arguments};
 pub(crate) use eh_frame_hdr::code_span;
 pub(crate) use memory::Reservation;
 pub(crate) use process::{environment, on_exit_status, on_quick_exit, on_thread_exit};
-pub(crate) use unwind::{Registration, UnwindTables};
+pub(crate) use unwind::{Registration, UnwindTables, prepare_unwinders};
 
 pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::{Library, find_in_process};
@@ -26,9 +26,3 @@ pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{
     SavedErrno, address_space_is_limited, after_thread_destructors, on_exit, on_fork,
 };
-
-/// Prepares for what [`Jit`](crate::Jit)s need of the loader. It is called as each is created, and
-/// after each library that one loads.
-pub(crate) fn survey_process() {
-    loader::call(libunwind::look_for_it);
-}

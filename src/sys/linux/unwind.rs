@@ -1,16 +1,34 @@
 //! Shows modules' unwind tables to the process's unwinders.
 
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::eh_frame_hdr::EhFrameHdr;
-use super::libunwind;
 use super::memory::Reservation;
 use super::register_frame::RegisteredFrames;
+use super::{libunwind, loader};
 use crate::memory::Section;
 use crate::sync::Lock;
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::mapping::page_size;
+
+unsafe extern "C" {
+    safe fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, usize) -> c_int, argument: usize) -> c_int;
+}
+
+/// Readies the unwinders that the process has loaded so far for JIT'd frames.
+pub(crate) fn prepare_unwinders() {
+    extern "C" fn stop(_: *mut c_void, _: usize) -> c_int {
+        1
+    }
+    loader::call(|| {
+        libunwind::look_for_it();
+        // A host with its own copy of libgcc throws with that, but a module's personality routine
+        // calls the shared one, which aborts unless it has once begun to unwind by itself.
+        _Unwind_Backtrace(stop, 0);
+    });
+}
 
 /// The unwind tables of one slab. `None` if the slab is not a library.
 pub(crate) struct UnwindTables(Option<Arc<Lock<EhFrameHdr>>>);
