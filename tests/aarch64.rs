@@ -299,7 +299,14 @@ mod linux {
         let jit = Jit::builder().reserve_x18(true).build().unwrap();
         // Which of compiler-rt's helpers use x18 depends on how it was built. Debian's sum does.
         match jit.add_ir("f", ir) {
-            Ok(_) => assert!(!support::is_emulated(), "the lane's compiler-rt is Debian's"),
+            Ok(module) => {
+                assert!(!support::is_emulated(), "the lane's compiler-rt is Debian's");
+                // These are the bits of 1.0, and then of 2.0.
+                let mut number = 0x3fff_u128 << 112;
+                // SAFETY: the function reads and writes the 16 bytes that it is given.
+                unsafe { module.function::<unsafe extern "C" fn(*mut u128)>("f").unwrap().call(&mut number) };
+                assert_eq!(number, 0x4000 << 112);
+            }
             Err(error) => {
                 let error = error.to_string();
                 assert!(
@@ -325,32 +332,6 @@ mod linux {
             let input = support::clang(&["-xc", "-c", "-O1", "--rtlib=compiler-rt", output], source);
             let printed = support::stdout(support::with_input(support::orcjit().args(["run", "-"]), input));
             assert_eq!(printed, expected.to_string());
-        }
-    }
-
-    #[test]
-    #[cfg(feature = "cli")]
-    fn the_c_and_cpp_of_the_corpus_runs_as_clang_compiles_it() {
-        let Some(corpus) = support::shared("corpus") else { return };
-        for entry in corpus.join("src").read_dir().unwrap() {
-            let path = entry.unwrap().path();
-            let name = path.file_stem().unwrap().to_str().unwrap();
-            let language: &[&str] = match name.split('_').next() {
-                // One has x86 assembly, and the other prints x87's long doubles.
-                _ if matches!(name, "c_asm_ifunc" | "c_complex_longdouble") => continue,
-                Some("c") => &["-xc"],
-                Some("cpp") => &["-xc++", "-std=c++20"],
-                _ => continue,
-            };
-            let source = std::fs::read_to_string(&path).unwrap();
-            let bitcode = support::clang(&[language, &["-c", "-O1", "-emit-llvm"]].concat(), &source);
-            let printed =
-                support::stdout(support::with_input(support::orcjit().args(["run", "-O0", "-"]), bitcode));
-            assert_eq!(
-                printed,
-                std::fs::read_to_string(corpus.join(name).with_extension("expected")).unwrap(),
-                "{name}"
-            );
         }
     }
 }

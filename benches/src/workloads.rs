@@ -112,7 +112,7 @@ pub fn clang() -> Command {
 }
 
 fn files(folder: &str) -> Vec<std::path::PathBuf> {
-    let listed = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter().flatten();
+    let listed = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
     let mut paths: Vec<_> = listed.map(|file| file.unwrap().path()).collect();
     paths.sort();
     paths
@@ -122,10 +122,10 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap().to_string_lossy().into_owned()
 }
 
-/// Functions that take up to six buffers: tinygrad's kernels from `../shared`, if that is there,
-/// two matmuls, and `programs/` as a frontend would emit them, with allocas and no optimisation.
+/// Functions that take up to six buffers: tinygrad's in `kernels/`, two matmuls, and `programs/` as a
+/// frontend would emit them, with allocas and no optimisation.
 pub fn kernels() -> Vec<Workload> {
-    let tinygrad = files("../../shared/corpus/kernels").into_iter().map(|path| {
+    let tinygrad = files("kernels").into_iter().map(|path| {
         let ir = fs::read_to_string(&path).unwrap();
         let entry =
             ir.split_once("define void @").unwrap().1.split('(').next().unwrap().trim_matches('"').to_owned();

@@ -144,23 +144,23 @@ impl DataInCode {
     }
 }
 
-#[cfg(test)]
+// An LLVM for x86-64 Windows need not have AArch64.
+#[cfg(all(test, any(unix, target_arch = "aarch64")))]
 mod tests {
     use super::*;
     use crate::{Input, Jit};
 
     const TRIPLES: [&str; 3] = ["aarch64-linux-gnu", "arm64-apple-macosx", "aarch64-pc-windows-msvc"];
 
-    /// `None` if LLVM has no AArch64.
-    fn check(triple: &str, reserve: bool, assembly: &str) -> Option<Result<()>> {
+    fn check(triple: &str, reserve: bool, assembly: &str) -> Result<()> {
         let builder = Jit::builder().reserve_x18(reserve).features("+lse,+ls64,+mops");
-        let compiler = builder.build_compiler_for(triple).ok()?;
+        let compiler = builder.build_compiler_for(triple).unwrap();
         let ir = format!(
             "define void @first() {{ ret void }}
              define void @kernel() {{ call void asm sideeffect \"nop\\0A{assembly}\", \"\"()  ret void }}"
         );
         let object = compiler.object(Input::ir("k.ll", &ir)).unwrap();
-        Some(X18Check::new(compiler.target()).check("k.o", &object))
+        X18Check::new(compiler.target()).check("k.o", &object)
     }
 
     #[test]
@@ -183,11 +183,10 @@ mod tests {
             "cpyfp [x0]!, [x1]!, x18!",
         ];
         for (triple, write) in TRIPLES.iter().flat_map(|triple| writes.map(|write| (triple, write))) {
-            let Some(outcome) = check(triple, true, write) else { return };
-            let error = outcome.expect_err(write).to_string();
+            let error = check(triple, true, write).expect_err(write).to_string();
             assert!(error.contains("`kernel`, at offset 0x4, writes x18"), "{triple}, {write}: {error}");
         }
-        check(TRIPLES[0], false, writes[0]).transpose().unwrap();
+        check(TRIPLES[0], false, writes[0]).unwrap();
     }
 
     #[test]
@@ -195,20 +194,18 @@ mod tests {
         let harmless =
             "ldr x0, [x18, #8]\\0Astp x18, x19, [sp]\\0Afmov d18, x18\\0Amov x0, #18\\0Acbz x18, .+4";
         for triple in TRIPLES {
-            check(triple, true, harmless).transpose().unwrap();
+            check(triple, true, harmless).unwrap();
         }
         // The word is `mov x18, x0`.
-        check(TRIPLES[0], true, ".word 0xaa0003f2").transpose().unwrap();
-        check(TRIPLES[1], true, ".data_region\\0A.long 0xaa0003f2\\0A.end_data_region").transpose().unwrap();
-        assert!(
-            check(TRIPLES[0], true, ".word 0\\0A.inst 0xaa0003f2").is_none_or(|outcome| outcome.is_err())
-        );
+        check(TRIPLES[0], true, ".word 0xaa0003f2").unwrap();
+        check(TRIPLES[1], true, ".data_region\\0A.long 0xaa0003f2\\0A.end_data_region").unwrap();
+        assert!(check(TRIPLES[0], true, ".word 0\\0A.inst 0xaa0003f2").is_err());
     }
 
     #[test]
     fn a_shadow_call_stack_passes_only_on_linux() {
         let push_and_pop = "str x30, [x18], #8\\0Aldr x30, [x18, #-8]!";
-        check(TRIPLES[0], true, push_and_pop).transpose().unwrap();
-        assert!(check(TRIPLES[1], true, push_and_pop).is_none_or(|outcome| outcome.is_err()));
+        check(TRIPLES[0], true, push_and_pop).unwrap();
+        assert!(check(TRIPLES[1], true, push_and_pop).is_err());
     }
 }

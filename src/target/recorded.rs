@@ -4,7 +4,6 @@ use super::Target;
 use super::aarch64::{from_hwcaps, from_sysctl, from_windows, intrinsic_needs};
 use super::cpu::{HostCpu, Request};
 use super::features::{self, Switch};
-use crate::ffi::target::Catalog;
 
 const LINUX: &str = "aarch64-unknown-linux-gnu";
 const MAC: &str = "arm64-apple-macosx11.0.0";
@@ -60,10 +59,6 @@ fn windows(name: &str, present: &[u32]) -> HostCpu {
     HostCpu { name: name.into(), features: from_windows(|number| present.contains(&number)) }
 }
 
-fn has_aarch64() -> bool {
-    Catalog::new(LINUX).is_some()
-}
-
 fn target(triple: &str, host: &HostCpu, request: &Request) -> Target {
     Target::new(triple, Some(host), true, request).unwrap()
 }
@@ -80,9 +75,6 @@ fn assert_gets(target: &Target, cpu: &str, features: &str, expected: &str) {
 
 #[test]
 fn each_machine_gets_what_its_os_reports() {
-    if !has_aarch64() {
-        return;
-    }
     let without = |line: &str, hidden: &[&str]| {
         line.split(' ').filter(|name| !hidden.contains(name)).collect::<Vec<_>>().join(" ")
     };
@@ -123,9 +115,6 @@ fn each_machine_gets_what_its_os_reports() {
 
 #[test]
 fn no_named_cpu_brings_an_extension_that_the_host_lacks() {
-    if !has_aarch64() {
-        return;
-    }
     let host = linux("cortex-a72", A72);
     let plain = target(LINUX, &host, &Request::default());
     let expected = "neon -lse -lse2 -rcpc -fullfp16 -dotprod -bf16 -sve -sme -mops -cssc -pauth -v8.1a";
@@ -143,7 +132,7 @@ fn no_named_cpu_brings_an_extension_that_the_host_lacks() {
 
 #[test]
 fn what_clang_writes_for_a_mac_lacks_nothing_on_any_mac() {
-    for host in [mac("apple-m1", M1), mac("apple-m4", M4)].iter().filter(|_| has_aarch64()) {
+    for host in [mac("apple-m1", M1), mac("apple-m4", M4)].iter() {
         let target = target(MAC, host, &Request::default());
         let options = target.function_options("apple-m1", "+v8.4a,+ssbs,+predres,+pauth,+sha3").unwrap();
         assert!(options.lacking.is_empty(), "{:?}", options.lacking);
@@ -159,9 +148,6 @@ fn avx_512_goes_when_the_os_does_not_save_it() {
 
 #[test]
 fn nothing_frees_x18_where_it_is_reserved() {
-    if !has_aarch64() {
-        return;
-    }
     for (triple, forced, reserved) in
         [(MAC, false, true), (WINDOWS, false, true), (LINUX, true, true), (LINUX, false, false)]
     {

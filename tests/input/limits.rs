@@ -182,20 +182,3 @@ fn a_huge_file_is_not_read() {
     let message = Jit::new().unwrap().add_file(file.path()).unwrap_err().to_string();
     assert!(message.contains("limit of 1073741824 bytes"), "{message}");
 }
-
-#[test]
-#[cfg(target_os = "linux")]
-fn running_out_of_memory_for_an_object_is_an_error() {
-    if support::is_emulated() {
-        return;
-    }
-    // In the first, LLVM's buffer cannot grow. In the second it can, and there is no room for a copy.
-    for size in [1_400_000_000, 1_000_000_000] {
-        support::passes_in_child(&size.to_string(), || {
-            confined(|| {
-                let ir = format!("@g = constant [{size} x i8] zeroinitializer");
-                refused(&Jit::new().unwrap(), ir, &["out of memory"]);
-            });
-        });
-    }
-}

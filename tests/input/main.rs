@@ -3,14 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod cpu_rule;
 mod files;
 mod limits;
 mod messages;
 mod uncompilable;
 
 use orcjit::inkwell::OptimizationLevel;
-use orcjit::{Compiler, Input, Jit, JitModule};
+use orcjit::{Compiler, Input, Jit};
+use support::modules::{call, refused};
 
 const X86: &str = "x86_64-unknown-linux-gnu";
 const ARM: &str = "aarch64-unknown-linux-gnu";
@@ -25,28 +25,14 @@ fn function(attributes: &str, body: &str) -> String {
     format!("define void @f(ptr %p) {attributes} {{\n{body}\nret void\n}}\n")
 }
 
-#[track_caller]
-fn call(module: &JitModule, name: &str) -> i64 {
-    // SAFETY: the tests only call their own IR with this, and its type is checked.
-    unsafe { module.function::<unsafe extern "C" fn() -> i64>(name).unwrap().call() }
-}
-
-/// Adding `input` must fail with each of `causes` in its message, and leave the JIT usable.
-#[track_caller]
-fn refused(jit: &Jit, input: impl AsRef<[u8]>, causes: &[&str]) {
-    let message = jit.add_all([Input::bytes("bad", &input)]).expect_err(causes[0]).to_string();
-    assert!(causes.iter().all(|cause| message.contains(cause)), "{causes:?} is not in: {message}");
-    assert_eq!(call(&jit.add_ir("good", GOOD).unwrap(), "answer"), 42);
-}
-
-/// At -O0 and -O2, for those of the targets that this LLVM has.
+/// At -O0 and -O2. An LLVM for x86-64 Windows need not have AArch64, so only there are those
+/// targets left out. Every test also has cases for another.
 fn compilers(triples: &[&str]) -> Vec<Compiler> {
+    let is_optional = |triple| cfg!(all(windows, target_arch = "x86_64")) && [ARM, MAC].contains(&triple);
     let levels = [OptimizationLevel::None, OptimizationLevel::Default];
-    let build = |triple| levels.map(|level| Jit::builder().opt_level(level).build_compiler_for(triple));
-    let is_missing = |error: &orcjit::Error| error.to_string().contains("built without");
-    let built =
-        triples.iter().copied().flat_map(build).filter(|built| !built.as_ref().is_err_and(is_missing));
-    built.map(Result::unwrap).collect()
+    let build =
+        |triple| levels.map(|level| Jit::builder().opt_level(level).build_compiler_for(triple).unwrap());
+    triples.iter().copied().filter(|&triple| !is_optional(triple)).flat_map(build).collect()
 }
 
 /// Each of `cases`, a cause and its IR, must be refused for each target.

@@ -375,12 +375,11 @@ fn broken_debug_info_is_dropped() {
 
 #[test]
 #[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "the files are for x86-64 Linux")]
-fn the_shared_bad_files() {
-    let Some(folder) = support::shared("bad") else { return };
+fn the_files_that_stock_llvm_mishandles() {
     passes_quietly(|| {
         let jit = Jit::new().unwrap();
-        for (name, must_fail) in [("refuse", true), ("survive", false)] {
-            for path in folder.join(name).read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        for (folder, must_fail) in [("input/bad/refuse", true), ("input/bad/survive", false)] {
+            for path in support::fixtures(folder, "ll") {
                 assert!(jit.add_file(&path).is_err() || !must_fail, "{path:?}");
                 assert_eq!(call(&jit.add_ir("good", GOOD).unwrap(), "answer"), 42);
             }

@@ -1,6 +1,8 @@
 //! What the tests share.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+#[cfg(feature = "cli")]
+pub mod corpus;
 #[cfg(target_os = "linux")]
 pub mod fork;
 pub mod modules;
@@ -160,14 +162,6 @@ pub fn clang(flags: &[&str], source: &str) -> Vec<u8> {
     let output = with_input(command.arg(target).args(flags).args(["-o", "-", "-"]), source);
     assert!(output.status.success(), "{}", text(&output.stderr));
     output.stdout
-}
-
-/// A folder of the material beside the checkout, if that is there. Its IR is LLVM 22's.
-pub fn shared(folder: &str) -> Option<PathBuf> {
-    if orcjit::inkwell::support::get_llvm_version().0 < 22 {
-        return None;
-    }
-    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder)).filter(|path| path.is_dir())
 }
 
 /// A file or folder under `tests/`.

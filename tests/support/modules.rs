@@ -1,7 +1,7 @@
 //! Small modules, and calls into them.
 
 use orcjit::inkwell::OptimizationLevel;
-use orcjit::{Jit, JitBuilder, JitModule};
+use orcjit::{Input, Jit, JitBuilder, JitModule};
 
 /// IR for a function that returns a number.
 pub fn constant(name: &str, value: i64) -> String {
@@ -48,4 +48,12 @@ pub fn three_lanes(name: &str) -> String {
          @count.{name} = global i64 1
          define i64 @{name}() {{ %old = atomicrmw add ptr @count.{name}, i64 1 monotonic  ret i64 %old }}"
     )
+}
+
+/// Adding `input` must fail with each of `causes` in its message, and leave the JIT usable.
+#[track_caller]
+pub fn refused(jit: &Jit, input: impl AsRef<[u8]>, causes: &[&str]) {
+    let message = jit.add_all([Input::bytes("bad", &input)]).expect_err(causes[0]).to_string();
+    assert!(causes.iter().all(|cause| message.contains(cause)), "{causes:?} is not in: {message}");
+    assert_eq!(call(&jit.add_ir("good", constant("answer", 42)).unwrap(), "answer"), 42);
 }

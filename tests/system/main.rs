@@ -19,6 +19,10 @@ macro_rules! test {
     };
 }
 
+#[cfg(feature = "cli")]
+mod corpus;
+#[cfg(target_arch = "x86_64")]
+mod cpu_rule;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod collectors;
 #[cfg(all(feature = "cli", target_os = "linux"))]
@@ -41,6 +45,10 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use needs::Need;
 
 const TABLES: &[&[Test]] = &[
+    #[cfg(feature = "cli")]
+    corpus::TESTS,
+    #[cfg(target_arch = "x86_64")]
+    cpu_rule::TESTS,
     #[cfg(all(feature = "cli", target_os = "linux"))]
     collectors::TESTS,
     #[cfg(all(feature = "cli", target_os = "linux"))]

@@ -4,10 +4,10 @@ use orcjit::inkwell::OptimizationLevel;
 
 use crate::Test;
 use crate::needs::NATIVE;
-use crate::support::modules::{call, forward, quick, three_lanes};
+use crate::support::modules::{call, forward, quick, refused, three_lanes};
 use crate::support::peers::Lljit;
 use crate::support::usage::{mappings, resident};
-use crate::support::{fails_in_child, passes_in_child};
+use crate::support::{fails_in_child, passes_in_child, restrict};
 
 pub const TESTS: &[Test] = &[
     test!(live_modules_share_kernel_mappings, NATIVE),
@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = &[
     test!(jits_keep_nothing, NATIVE),
     test!(thread_locals_and_exit_handlers_keep_nothing, NATIVE),
     test!(pages_cost_memory_only_between_use_and_unload, NATIVE),
+    test!(running_out_of_memory_for_an_object_is_an_error, NATIVE),
 ];
 
 #[track_caller]
@@ -115,4 +116,15 @@ fn pages_cost_memory_only_between_use_and_unload() {
         // SAFETY: as above.
         assert_eq!((again.address("big").unwrap(), unsafe { big.read() }), (big as usize, 0));
     });
+}
+
+fn running_out_of_memory_for_an_object_is_an_error() {
+    // In the first, LLVM's buffer cannot grow. In the second it can, and there is no room for a copy.
+    for size in [1_400_000_000, 1_000_000_000] {
+        passes_in_child(&size.to_string(), || {
+            restrict(libc::RLIMIT_AS, 2 << 30);
+            let ir = format!("@g = constant [{size} x i8] zeroinitializer");
+            refused(&orcjit::Jit::new().unwrap(), ir, &["out of memory"]);
+        });
+    }
 }

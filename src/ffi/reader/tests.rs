@@ -20,7 +20,7 @@ fn print(module: &Module<'_>) -> String {
 /// Whether it was copied directly.
 fn check(ir: &[u8]) -> bool {
     let [home, direct, through_bitcode] = [(); 3].map(|()| Context::new());
-    let Ok(Parsed { module: original, .. }) = read_text(&home, ir, LAYOUT) else { return false };
+    let original = read_text(&home, ir, LAYOUT).unwrap_or_else(|error| panic!("{}", error.message)).module;
     let before = print(&original);
     let verified = ModuleView::of(&original).verify().unwrap();
     let (copy, bitcode) = (verified.copy_into(&direct, LAYOUT), verified.to_bitcode());
@@ -94,18 +94,14 @@ fn the_rest_is_declined_and_leaves_the_original_alone() {
              ret float %r }"#,
     ];
     for ir in declined {
-        assert!(read_text(&Context::new(), ir.as_bytes(), LAYOUT).is_ok() && !check(ir.as_bytes()), "{ir}");
+        assert!(!check(ir.as_bytes()), "{ir}");
     }
 }
 
 #[test]
-#[cfg(not(any(feature = "llvm19-1", feature = "llvm20-1", feature = "llvm21-1")))]
 fn the_corpus_is_copied_exactly() {
-    for folder in ["../shared/corpus", "../shared/corpus/kernels"] {
-        let Ok(files) = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
-        else {
-            return;
-        };
+    for folder in ["tests/corpus", "benches/kernels"] {
+        let files = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
         let programs = files
             .map(|file| file.unwrap().path())
             .filter(|path| path.extension().is_some_and(|extension| extension == "ll"));

@@ -1,9 +1,24 @@
 //! IR that was built for a better CPU. No x86-64 CPU since 2015 has XOP or TBM.
-#![cfg(target_arch = "x86_64")]
 
-use orcjit::Error;
+use orcjit::{Error, Input, Jit, JitModule};
 
-use crate::*;
+use crate::support::fails_in_child;
+use crate::support::modules::{call, message, refused};
+use crate::{Need, Test};
+
+pub const TESTS: &[Test] = &[
+    test!(the_jit_cannot_be_given_a_feature_that_the_host_lacks, NO_XOP),
+    test!(portable_code_loses_the_features_that_the_host_lacks, NO_XOP),
+    test!(code_that_needs_them_cannot_be_looked_up, NO_XOP),
+    test!(a_constructor_that_needs_them_is_refused, NO_XOP),
+    test!(dispatch_at_run_time_works, NO_XOP),
+    test!(an_intrinsic_without_its_feature_is_refused, NO_XOP),
+];
+
+/// The CPU itself is asked, so that a fault in our own detection fails these tests.
+const NO_XOP: Need = Need::Probe("no-xop", "a CPU without XOP", || {
+    std::arch::x86_64::__cpuid(0x8000_0001).ecx & (1 << 11) == 0
+});
 
 const XOP: &str = r#"
 @v = global <4 x float> zeroinitializer
@@ -15,10 +30,6 @@ define i64 @fast() noinline "target-features"="+xop" {
 }
 "#;
 
-fn jit() -> Option<Jit> {
-    Jit::builder().features("+xop").build().is_err().then(|| Jit::new().unwrap())
-}
-
 #[track_caller]
 fn assert_needs_xop(module: &JitModule, name: &str) {
     let error = module.function::<unsafe extern "C" fn() -> i64>(name).unwrap_err();
@@ -28,9 +39,13 @@ fn assert_needs_xop(module: &JitModule, name: &str) {
     );
 }
 
-#[test]
+fn the_jit_cannot_be_given_a_feature_that_the_host_lacks() {
+    let refusal = message(Jit::builder().features("+xop").build());
+    assert!(refusal.contains("xop") && refusal.contains("lacks"), "{refusal}");
+}
+
 fn portable_code_loses_the_features_that_the_host_lacks() {
-    let Some(jit) = jit() else { return };
+    let jit = Jit::new().unwrap();
     let ir = r#"
 @v = global <2 x i64> <i64 21, i64 1>
 define i64 @rotate() "target-cpu"="bdver2" {
@@ -48,9 +63,8 @@ define i64 @rotate() "target-cpu"="bdver2" {
     assert_eq!(call(&jit.add_ir("m", ir).unwrap(), "rotate"), 42);
 }
 
-#[test]
 fn code_that_needs_them_cannot_be_looked_up() {
-    let Some(jit) = jit() else { return };
+    let jit = Jit::new().unwrap();
     let callers = r#"
 @other_name = alias i64 (), ptr @fast
 define i64 @direct() { %r = call i64 @fast()  ret i64 %r }
@@ -65,22 +79,20 @@ next:
     ["fast", "other_name", "direct", "by_alias", "later"]
         .into_iter()
         .for_each(|name| assert_needs_xop(&module, name));
-    support::fails_in_child("unchecked", &["SIGILL", "0xc000001d", "exit code"], || {
+    fails_in_child("unchecked", &["SIGILL", "0xc000001d", "exit code"], || {
         // SAFETY: none is claimed: this is the control, in a child.
         unsafe { std::mem::transmute::<usize, extern "C" fn() -> i64>(module.address("fast").unwrap())() };
     });
 }
 
-#[test]
 fn a_constructor_that_needs_them_is_refused() {
-    let Some(jit) = jit() else { return };
+    let jit = Jit::new().unwrap();
     let list = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @fast, ptr null}]";
     refused(&jit, XOP.to_owned() + list, &["`fast`", "xop"]);
 }
 
-#[test]
 fn dispatch_at_run_time_works() {
-    let Some(jit) = jit() else { return };
+    let jit = Jit::new().unwrap();
     let dispatch = r#"
 @has_xop = global i1 false
 define i64 @dispatch() {
@@ -95,9 +107,8 @@ no:
     assert_eq!(call(&jit.add_ir("m", XOP.to_owned() + dispatch).unwrap(), "dispatch"), 42);
 }
 
-#[test]
 fn an_intrinsic_without_its_feature_is_refused() {
-    let Some(jit) = jit() else { return };
+    let jit = Jit::new().unwrap();
     refused(
         &jit,
         XOP.replace(r#""target-features"="+xop""#, ""),
