@@ -23,6 +23,7 @@ use crate::ir::interface::{self, Entry};
 use crate::ir::read::{self, Source};
 use crate::ir::{adapt, check, cpu};
 use crate::target::Target;
+use crate::target::platform::Os;
 
 /// What shapes the code, besides the target.
 #[derive(Clone, Debug)]
@@ -209,8 +210,13 @@ impl Compiler {
         output: Output,
     ) -> Result<Artifact> {
         let reads_files = self.0.cache.is_some() && cache::reads_files(module);
-        let code = pipeline::generate(&mut backend.machine, module, settings, output)
-            .map_err(|failure| failed(name, failure))?;
+        let code = pipeline::generate(&mut backend.machine, module, settings, output);
+        // For ELF, the target machine keeps the addresses of the globals in this list for good. It
+        // would mark any later global that is allocated at one of them as retained.
+        if self.target().platform.os == Os::Linux && module.has_global(b"llvm.used") {
+            backend.machine = self.target().machine(self.0.settings.level)?;
+        }
+        let code = code.map_err(|failure| failed(name, failure))?;
         Ok(Artifact { code, entries: Vec::new(), reads_files })
     }
 

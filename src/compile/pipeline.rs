@@ -4,6 +4,7 @@ use super::{Settings, tensor};
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::ffi::machine::{Machine, Output};
+use crate::ffi::metadata::Metadata;
 use crate::ffi::values::{Flag, Place};
 
 pub(super) fn generate(
@@ -56,10 +57,31 @@ fn has_always_inline(module: &Module<'_>) -> bool {
     })
 }
 
+/// Whether all of a module's flags are known to leave nothing in the code generator. Those for
+/// AArch64's branch protection do: LLVM writes build attributes for them, keeps a pointer to that
+/// section, and crashes on it in the next module.
+fn has_only_plain_flags(module: &Module<'_>) -> bool {
+    const PLAIN: [&[u8]; 10] = [
+        b"Debug Info Version",
+        b"Dwarf Version",
+        b"MaxTLSAlign",
+        b"PIC Level",
+        b"PIE Level",
+        b"RtLibUseGOT",
+        b"SDK Version",
+        b"frame-pointer",
+        b"uwtable",
+        b"wchar_size",
+    ];
+    let is_plain = |flag: Metadata<'_>| matches!(flag.operands()[..], [_, Metadata::Text(key), _] if PLAIN.contains(&key));
+    module.named_metadata(c"llvm.module.flags").into_iter().all(is_plain)
+}
+
 /// Whether a module leaves nothing behind in the code generator. LLVM does not expect that to be
 /// reused, and assembly, debug info, stack maps and exception tables all leave state in it.
 fn is_plain(module: &Module<'_>) -> bool {
     !module.has_assembly()
+        && has_only_plain_flags(module)
         && module.functions().all(|function| {
             let mut calls = function
                 .blocks()

@@ -25,6 +25,7 @@ mod names;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod programs;
 mod replaceable;
+mod reuse;
 mod startup;
 mod tensor;
 #[cfg(feature = "cli")]
