@@ -60,9 +60,10 @@ impl Llvm {
         format!(
             "orcjit {problem}. Install LLVM {major} with compiler-rt, and a C++ compiler:\n\
              \x20 Debian, Ubuntu: apt install llvm-{major}-dev libclang-rt-{major}-dev libpolly-{major}-dev libzstd-dev zlib1g-dev libxml2-dev g++\n\
-             \x20 Fedora:         dnf install llvm-devel llvm-static compiler-rt libzstd-devel zlib-devel libxml2-devel libffi-devel gcc-c++\n\
+             \x20 Fedora:         dnf install {{llvm-devel,llvm-static,compiler-rt}}'(major) = {major}' libzstd-devel zlib-devel libxml2-devel libffi-devel gcc-c++\n\
              \x20 macOS:          brew install llvm@{major} zstd\n\
              \x20 Windows:        unpack clang+llvm-{major}.1.*-x86_64-pc-windows-msvc.tar.xz from LLVM's releases\n\
+             Where the system has no such packages, `scripts/setup cargo ...` in orcjit's repository uses conda-forge's.\n\
              If `llvm-config-{major}` is not on PATH, set LLVM_SYS_{major}1_PREFIX to the folder that holds bin/llvm-config."
         )
     }
