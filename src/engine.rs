@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -11,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::input::{Input, Payload};
 use crate::ir::interface::Contract;
 use crate::lazy::{Deferred, Lazy};
-use crate::link::{self, Definition, Linked, Linker, Names, Scope};
+use crate::link::{self, Definition, Image, Linked, Linker, Names, Scope};
 use crate::loaded::{Code, Export, Loaded};
 use crate::sync::Lock;
 use crate::thunks;
@@ -89,21 +90,22 @@ impl Engine {
     /// Gives a closure an address that JIT'd code can call. It is no module: the engine owns it.
     pub fn define_closure<Arguments, C: HostClosure<Arguments>>(&self, name: &str, closure: C) -> Result<()> {
         let closure = Box::new(closure);
-        let object = self.compiler.compile_own(&thunks::call_closure(
-            C::RESULT,
-            C::PARAMETERS,
-            C::entry(),
-            &raw const *closure as usize,
-        ))?;
+        let ir = thunks::call_closure(C::RESULT, C::PARAMETERS, C::entry(), &raw const *closure as usize);
+        let (address, image) = self.link_thunk(name, &ir)?;
+        let backing = Box::new((image, closure));
+        self.names.define(name, Definition::Fixed { address: address.get(), _backing: Some(backing) })
+    }
+
+    /// Compiles and links one of [`thunks`], and gives its address and the image that holds it.
+    pub fn link_thunk(&self, name: &str, ir: &str) -> Result<(NonZeroUsize, Image)> {
+        let object = self.compiler.compile_own(ir)?;
         let Linked { image, symbols, .. } =
             self.linker.link(name, &[(name, &object)], &mut Scope::new(self))?;
-        let entry = symbols
+        let address = symbols
             .iter()
             .find(|symbol| *symbol.name == *b"entry")
+            .and_then(|entry| NonZeroUsize::new(entry.address))
             .ok_or_else(|| Error::link(name, "it has no address"))?;
-        self.names.define(
-            name,
-            Definition::Fixed { address: entry.address, _backing: Some(Box::new((image, closure))) },
-        )
+        Ok((address, image))
     }
 }

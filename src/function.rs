@@ -1,6 +1,7 @@
 //! A function that can be called.
 
 use std::fmt;
+use std::mem::transmute;
 use std::sync::Arc;
 
 use crate::abi::{FunctionType, for_each_arity};
@@ -30,6 +31,12 @@ impl<F: FunctionType> fmt::Debug for Function<F> {
     }
 }
 
+/// A result of one or two bytes. A struct comes back in the same register as its only field, but
+/// rustc assumes nothing about the register's other bits. That keeps a narrow integer right where
+/// the lookup was unchecked, and so made no thunk.
+#[repr(C)]
+struct Unextended<R>(R);
+
 macro_rules! call {
     ($($value:ident: $ty:ident),*) => {
         call!(@ "C"; $($value: $ty),*);
@@ -49,8 +56,18 @@ macro_rules! call {
             #[inline]
             #[allow(clippy::too_many_arguments, reason = "they are the function's")]
             pub unsafe fn call(&self, $($value: $ty),*) -> R {
-                // SAFETY: the caller's promise, and `self` keeps the code loaded.
-                panics::resume_after(|| unsafe { (self.pointer)($($value),*) })
+                type Pointer<R, $($ty),*> = unsafe extern $abi fn($($ty),*) -> R;
+                // SAFETY: the caller's promise, and `self` keeps the code loaded. Each of our ABIs
+                // returns a struct of one or two bytes where it returns such an integer.
+                panics::resume_after(|| unsafe {
+                    if const { matches!(size_of::<R>(), 1 | 2) } {
+                        let pointer =
+                            transmute::<Pointer<R, $($ty),*>, Pointer<Unextended<R>, $($ty),*>>(self.pointer);
+                        pointer($($value),*).0
+                    } else {
+                        (self.pointer)($($value),*)
+                    }
+                })
             }
         }
     };

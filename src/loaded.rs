@@ -1,12 +1,14 @@
 //! A module in memory: what it exports, what it keeps alive, and how it starts and ends.
 
 use std::any::Any;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
 use std::{mem, ptr};
 
+use crate::abi::Signature;
 use crate::engine::Engine;
 use crate::error::{Error, Result, nearest};
 use crate::ir::interface::Contract;
@@ -15,6 +17,7 @@ use crate::link::{Image, Scope, Startup};
 use crate::runtime::arguments::Arguments;
 use crate::runtime::handlers::Owner;
 use crate::sync::{Lock, wait_until};
+use crate::thunks;
 
 pub(crate) struct Export {
     pub name: Box<[u8]>,
@@ -46,6 +49,8 @@ pub(crate) struct Loaded {
     owner: Option<Arc<Owner>>,
     /// What its code may point to, such as the arguments of `main`.
     pub attachments: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// The thunks that lookups have made, by their IR. A bare pointer to one lasts as long as this.
+    thunks: Lock<BTreeMap<String, (NonZeroUsize, Image)>>,
     code: Option<Code>,
     dependencies: Vec<Arc<Loaded>>,
     engine: Arc<Engine>,
@@ -87,6 +92,7 @@ impl Loaded {
             state: AtomicUsize::new(WAITING),
             owner,
             attachments: Lock::default(),
+            thunks: Lock::default(),
             code: Some(code),
             dependencies,
             engine: Arc::clone(engine),
@@ -132,6 +138,18 @@ impl Loaded {
             }
             (address, _) => Ok(address),
         }
+    }
+
+    /// A thunk that calls `function`, which this module exports as `name`, and extends its narrow
+    /// arguments and result as `F` says.
+    pub fn extending_thunk<F: Signature>(&self, name: &str, function: F) -> Result<F> {
+        let ir = thunks::call_extending(F::RESULT, F::PARAMETERS, function.address());
+        if let Some(&(address, _)) = self.thunks.lock().get(&ir) {
+            return Ok(F::at(address));
+        }
+        // No lock is held while it is compiled. If another thread gets there first, ours is dropped.
+        let thunk = self.engine.link_thunk(name, &ir)?;
+        Ok(F::at(self.thunks.lock().entry(ir).or_insert(thunk).0))
     }
 
     /// This and the modules that it links to, dependencies first, as far as `wanted` holds.

@@ -31,16 +31,25 @@ impl JitModule {
 
     /// Looks up a function, and checks `F` against its IR. Objects carry no types to check.
     ///
+    /// Narrow integers and `bool` arrive whole, however the IR extends them. Where that takes a
+    /// thunk, [`Function::as_raw`] is the thunk's address, and not [`address`](Self::address).
+    ///
     /// Fails while this module, or one that it links to, has constructors or ifuncs that
     /// [`run_constructors`](Self::run_constructors) has not run.
     pub fn function<F: Signature>(&self, name: &str) -> Result<Function<F>> {
         let requested = || format!("{} ({})", F::RESULT, F::PARAMETERS.join(", "));
-        self.callable(name, |signature| interface::accepts(signature, F::RESULT, F::PARAMETERS), requested)?;
-        self.handle(name)
+        let accepts = |prototype: &str| interface::accepts(prototype, F::RESULT, F::PARAMETERS);
+        let contract = self.callable(name, accepts, requested)?.contract.as_ref();
+        let mut function = self.handle::<F>(name)?;
+        if interface::needs_extending(sys::HOST, contract, F::RESULT, F::PARAMETERS) {
+            function.pointer = self.0.extending_thunk(name, function.pointer)?;
+        }
+        Ok(function)
     }
 
     /// As [`function`](Self::function), but `F` is not checked, so it may have structs and vectors.
-    /// Whoever calls the function vouches that the IR passes them as the C ABI does.
+    /// Whoever calls the function vouches that the IR passes them as the C ABI does. That includes
+    /// the `signext` or `zeroext` of a narrow integer, since no thunk is made.
     pub fn function_unchecked<F: FunctionType>(&self, name: &str) -> Result<Function<F>> {
         self.callable(name, |_| true, || "a function".into())?;
         self.handle(name)
@@ -75,7 +84,7 @@ impl JitModule {
             || "i32 (i32, ptr)".into(),
         )?;
         let mask =
-            main.contract.as_ref().and_then(|contract| main_status_mask(&contract.signature)).unwrap_or(-1);
+            main.contract.as_ref().and_then(|contract| main_status_mask(&contract.prototype())).unwrap_or(-1);
         let arguments = Arc::new(Arguments::new(arguments));
         self.0.attachments.lock().push(Arc::clone(&arguments) as _);
         // No constructor runs if a lazy `main` cannot be compiled.
@@ -104,7 +113,7 @@ impl JitModule {
             })
         };
         match &export.contract {
-            Some(contract) if !accepts(&contract.signature) => mismatch(&contract.signature),
+            Some(contract) if !accepts(&contract.prototype()) => mismatch(&contract.prototype()),
             Some(contract) if !contract.lacking.is_empty() => Err(Error::MissingFeatures {
                 symbol: name.to_owned(),
                 features: contract.lacking.split(',').map(Into::into).collect(),

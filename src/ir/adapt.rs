@@ -28,20 +28,32 @@ pub(crate) fn adapt(module: &Module<'_>) {
         _ => {}
     }
 
-    let (zero_extend, sign_extend) = (Flag::named(c"zeroext"), Flag::named(c"signext"));
     for function in module.functions().filter(|function| !function.is_declaration()) {
         // A `nounwind` function has none, which would cut backtraces short and abort panics.
         function.force_unwind_table();
         adapt_stack_probe(function, os);
-        // Otherwise only the lowest bit is defined, and the caller's `bool` is the whole byte.
-        let is_bool = function.value_type().parts()[0].integer_width() == 1;
-        if is_bool
-            && !function.is_local()
-            && !function.has_flag(Place::Result, sign_extend)
-            && !makes_guaranteed_tail_call(function)
-        {
-            function.add_flag(Place::Result, zero_extend);
+        if gets_zero_extension(function) {
+            function.add_flag(Place::Result, Flag::named(c"zeroext"));
         }
+    }
+}
+
+/// Only the lowest bit of a plain `i1` is defined, and a caller's `bool` is the whole byte.
+fn gets_zero_extension(function: Function<'_>) -> bool {
+    function.value_type().parts()[0].integer_width() == 1
+        && !function.is_local()
+        && !function.has_flag(Place::Result, Flag::named(c"signext"))
+        && !makes_guaranteed_tail_call(function)
+}
+
+/// How a function extends its result, if that is narrower than 32 bits. The answer is the same
+/// before and after [`adapt`], which a lazy module only runs on its parts.
+pub(super) fn result_extension(function: Function<'_>) -> Option<&'static str> {
+    let has = |name| function.has_flag(Place::Result, Flag::named(name));
+    match function.value_type().parts()[0].integer_width() {
+        1..32 if has(c"signext") => Some("signext"),
+        1..32 if has(c"zeroext") || gets_zero_extension(function) => Some("zeroext"),
+        _ => None,
     }
 }
 

@@ -22,6 +22,7 @@ mod lazy;
 mod memory;
 mod model;
 mod names;
+mod narrow;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod programs;
 mod replaceable;
