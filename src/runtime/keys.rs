@@ -1,14 +1,13 @@
 //! `pthread_key_create` and its kin. A key is deleted with the module that created it, and a thread
 //! that has a value for its destructor keeps that module loaded.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::mem::{self, ManuallyDrop};
 use std::ptr;
 use std::sync::{Arc, Weak};
 
 use super::handlers::{Module, Owner};
+use super::thread;
 use crate::sync::Lock;
 use crate::sys::keys::{self, Destructor, Key};
 
@@ -19,16 +18,9 @@ struct Creator {
     module: Option<Weak<Module>>,
 }
 
-type Hold = (Key, Arc<Module>);
+pub(super) type Hold = (Key, Arc<Module>);
 
 static CREATORS: Lock<BTreeMap<Key, Creator>> = Lock::new(BTreeMap::new());
-
-thread_local! {
-    /// An entry for each value that was set and not cleared. The C library clears one unseen before
-    /// it calls the destructor, so the module is held while that runs. This has no destructor of
-    /// Rust's, which would run before the keys'.
-    static HELD: RefCell<ManuallyDrop<Vec<Hold>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
-}
 
 pub(super) fn function(name: &[u8]) -> Option<usize> {
     let address = match name {
@@ -85,21 +77,17 @@ unsafe extern "C" fn delete(key: Key) -> c_int {
 fn hold(key: Key) {
     let module = CREATORS.lock().get(&key).and_then(|creator| creator.module.as_ref()?.upgrade());
     if let Some(module) = module {
-        HELD.with_borrow_mut(|held| held.push((key, module)));
-        super::watch_thread();
+        thread::with(|thread| thread.held.borrow_mut().push((key, module)));
     }
 }
 
 fn let_go(key: Key) {
     // Dropped after the borrow ends, since a module's destructors may use keys.
-    let _entry = HELD.with_borrow_mut(|held| {
+    let _entry = thread::with(|thread| {
+        let mut held = thread.held.borrow_mut();
         let place = held.iter().rposition(|entry| entry.0 == key)?;
         Some(held.remove(place))
     });
-}
-
-pub(super) fn end_thread() {
-    drop(HELD.with_borrow_mut(|held| mem::take(&mut **held)));
 }
 
 /// Deletes the keys that a module has created and not deleted.

@@ -10,6 +10,7 @@ mod keys;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod msvc;
 pub(crate) mod panics;
+mod thread;
 pub(crate) mod tls;
 
 /// The address of one of our own builtins.
@@ -38,14 +39,4 @@ pub(crate) fn function(name: &[u8]) -> Option<usize> {
         _ => return atomics::function(name),
     };
     Some(address as usize)
-}
-
-/// Has what we keep for this thread freed when it ends.
-fn watch_thread() {
-    crate::sys::after_thread_destructors(|| {
-        // First, since the modules that unload here may use their thread-locals.
-        #[cfg(unix)]
-        keys::end_thread();
-        tls::end_thread();
-    });
 }

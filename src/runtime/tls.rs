@@ -4,6 +4,9 @@
 //! compiler-rt's, this one frees every thread's copy when a module unloads, uses its numbers
 //! again, and can stand in for a native thread-local of a library.
 
+#[cfg(all(test, target_os = "linux"))]
+mod dyld_tests;
+
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::thread::{self, ThreadState};
 use crate::sync::Lock;
 use crate::sys::{self, Library};
 
@@ -37,6 +41,8 @@ pub(crate) struct Native {
     control: Control,
     name: CString,
     library: Option<Arc<Library>>,
+    #[cfg(target_os = "macos")]
+    symbol: std::sync::OnceLock<sys::ThreadLocalSymbol>,
 }
 
 impl Native {
@@ -45,6 +51,8 @@ impl Native {
             control: Control { size: 0, alignment: 0, number: AtomicUsize::new(0), template: 0 },
             name,
             library,
+            #[cfg(target_os = "macos")]
+            symbol: std::sync::OnceLock::new(),
         })
     }
 
@@ -68,7 +76,7 @@ impl Drop for Native {
 }
 
 /// A thread's copies, by number.
-type Slots = [AtomicPtr<u8>];
+pub(super) type Slots = [AtomicPtr<u8>];
 
 struct Table {
     /// Numbers by the address of their control variable.
@@ -87,24 +95,26 @@ static TABLE: Lock<Table> = Lock::new(Table {
     threads: BTreeMap::new(),
 });
 
-const NO_SLOTS: *const Slots = ptr::slice_from_raw_parts(ptr::dangling(), 0);
+pub(super) const NO_SLOTS: *const Slots = ptr::slice_from_raw_parts(ptr::dangling(), 0);
 
 thread_local! {
+    /// A copy of [`ThreadState::slots`] for the fast path. macOS resets it while the thread ends.
     static SLOTS: Cell<*const Slots> = const { Cell::new(NO_SLOTS) };
 }
 
 /// # Safety
 /// `control` is a control variable of a loaded module, or a [`Native`].
 pub(super) unsafe extern "C" fn get_address(control: *const Control) -> *mut u8 {
-    // SAFETY: the caller's promise. The table keeps this thread's slots for as long as `SLOTS`
-    // points to them.
-    unsafe {
-        let index = (*control).number.load(Acquire).wrapping_sub(1);
-        match (&*SLOTS.get()).get(index).map(|slot| slot.load(Relaxed)) {
-            Some(copy) if !copy.is_null() => copy,
-            _ => create(control),
-        }
-    }
+    // SAFETY: the caller's promise.
+    unsafe { existing_copy(&*control).unwrap_or_else(|| create(control)) }
+}
+
+#[inline]
+fn existing_copy(control: &Control) -> Option<*mut u8> {
+    let index = control.number.load(Acquire).wrapping_sub(1);
+    // SAFETY: the table keeps this thread's slots for as long as `SLOTS` points to them.
+    let slots = unsafe { &*SLOTS.get() };
+    slots.get(index).map(|slot| slot.load(Relaxed)).filter(|copy| !copy.is_null())
 }
 
 /// # Safety
@@ -116,6 +126,19 @@ unsafe fn create(pointer: *const Control) -> *mut u8 {
     // SAFETY: the caller's promise.
     let control = unsafe { &*pointer };
     let layout = Layout::from_size_align(control.size.max(1), control.alignment).ok();
+    // dyld frees a library's copies before ours, so their addresses never go into the slots.
+    #[cfg(target_os = "macos")]
+    if layout.is_none() {
+        // SAFETY: only a `Native` has no valid alignment. It holds the library that it searches.
+        return unsafe {
+            let native = &*pointer.cast::<Native>();
+            native.symbol.get_or_init(|| sys::ThreadLocalSymbol::new(native.find().addr())).get()
+        };
+    }
+    SLOTS.set(thread::with(|thread| thread.slots.get()));
+    if let Some(copy) = existing_copy(control) {
+        return copy;
+    }
     // SAFETY: only a `Native` has no valid alignment. A layout is never empty, and a template has
     // `size` bytes.
     let copy = unsafe {
@@ -155,14 +178,12 @@ impl Table {
     /// This thread's slots, grown to hold `index`.
     fn slots_with(&mut self, index: usize) -> &Slots {
         if SLOTS.get().len() <= index {
-            let old = self.threads.remove(&SLOTS.get().addr()).unwrap_or_else(|| {
-                super::watch_thread();
-                Arc::new([])
-            });
+            let old = self.threads.remove(&SLOTS.get().addr()).unwrap_or_default();
             let copies = (0..(index + 1).next_power_of_two())
                 .map(|index| old.get(index).map_or(null_mut(), |slot| slot.load(Relaxed)));
             let new: Arc<Slots> = copies.map(AtomicPtr::new).collect();
             SLOTS.set(Arc::as_ptr(&new));
+            thread::with(|thread| thread.slots.set(SLOTS.get()));
             self.threads.insert(SLOTS.get().addr(), new);
         }
         &self.threads[&SLOTS.get().addr()]
@@ -177,9 +198,10 @@ impl Table {
     }
 }
 
-pub(super) fn end_thread() {
+pub(super) fn end_thread(thread: &ThreadState) {
+    SLOTS.set(NO_SLOTS);
     let mut table = TABLE.lock();
-    if let Some(slots) = table.threads.remove(&SLOTS.replace(NO_SLOTS).addr()) {
+    if let Some(slots) = table.threads.remove(&thread.slots.replace(NO_SLOTS).addr()) {
         (0..slots.len()).for_each(|index| table.free(&slots, index));
     }
 }

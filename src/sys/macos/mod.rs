@@ -4,6 +4,7 @@ mod cpu;
 mod memory;
 mod process;
 mod soft_float;
+mod thread_local;
 mod unwind;
 
 use std::ffi::CStr;
@@ -13,6 +14,7 @@ pub(super) use libc::__error as errno_location;
 pub(crate) use cpu::{describe_cpu, ifunc_arguments};
 pub(crate) use memory::Reservation;
 pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
+pub(crate) use thread_local::ThreadLocalSymbol;
 pub(crate) use unwind::{Registration, UnwindTables};
 
 pub(crate) use super::unix::keys;
@@ -22,7 +24,7 @@ pub(crate) use super::unix::process::{
     SavedErrno, address_space_is_limited, after_thread_destructors, on_exit, on_fork,
 };
 
-/// `name` has no leading underscore. For a thread-local, gives the calling thread's address.
+/// `name` has no leading underscore. For a thread-local, gives what [`ThreadLocalSymbol`] takes.
 pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
     soft_float::find(name.to_bytes()).or_else(|| super::unix::library::find_in_process(name))
 }

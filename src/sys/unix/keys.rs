@@ -1,6 +1,8 @@
 //! The C library's thread-specific data.
 
 use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 pub(crate) type Key = libc::pthread_key_t;
 pub(crate) type Destructor = Option<unsafe extern "C" fn(*mut c_void)>;
@@ -37,4 +39,27 @@ pub(crate) unsafe fn is_set(key: Key) -> bool {
 pub(crate) unsafe fn set(key: Key, value: *const c_void) -> c_int {
     // SAFETY: the caller's promise.
     unsafe { libc::pthread_setspecific(key, value) }
+}
+
+/// The key of [`set_lasting_pointer`]. It is never deleted.
+static LASTING: OnceLock<Option<Key>> = OnceLock::new();
+
+/// Gives this thread a pointer that lasts through every round of key destructors. The C library
+/// clears each key in each round, so this key's destructor puts its value back.
+pub(crate) fn set_lasting_pointer(pointer: *mut c_void) {
+    extern "C" fn put_back(pointer: *mut c_void) {
+        set_lasting_pointer(pointer);
+    }
+    // SAFETY: the key is never deleted, and its destructor does not read through its value.
+    unsafe {
+        if let Some(key) = *LASTING.get_or_init(|| create(Some(put_back)).ok()) {
+            set(key, pointer);
+        }
+    }
+}
+
+/// What this thread last gave to [`set_lasting_pointer`], or null.
+pub(crate) fn lasting_pointer() -> *mut c_void {
+    // SAFETY: the key has been created, and is never deleted.
+    LASTING.get().copied().flatten().map_or(null_mut(), |key| unsafe { libc::pthread_getspecific(key) })
 }

@@ -1,6 +1,6 @@
 //! Symbols of the process and of shared libraries.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -11,10 +11,14 @@ fn find(handle: *mut c_void, name: &CStr) -> Option<usize> {
     NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(|address| address.as_ptr() as usize)
 }
 
-/// For a thread-local, gives the calling thread's address.
+/// For a thread-local, gives the calling thread's address on Linux, and its descriptor on macOS.
 pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
     find(libc::RTLD_DEFAULT, name)
 }
+
+/// `RTLD_LOCAL` is glibc's default but not dyld's. There, even a `dlopen` that loads nothing would
+/// otherwise show a private library's symbols to the whole process.
+const PRIVATE: c_int = libc::RTLD_NOW | libc::RTLD_LOCAL;
 
 pub(crate) struct Library(NonNull<c_void>);
 
@@ -30,13 +34,11 @@ impl Library {
         let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the caller's promise. `dlerror` is null or a C string, which is copied at once.
         unsafe {
-            NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL)).map(Self).ok_or_else(
-                || {
-                    NonNull::new(libc::dlerror()).map_or_else(String::new, |why| {
-                        CStr::from_ptr(why.as_ptr()).to_string_lossy().into_owned()
-                    })
-                },
-            )
+            NonNull::new(libc::dlopen(path.as_ptr(), PRIVATE)).map(Self).ok_or_else(|| {
+                NonNull::new(libc::dlerror()).map_or_else(String::new, |why| {
+                    CStr::from_ptr(why.as_ptr()).to_string_lossy().into_owned()
+                })
+            })
         }
     }
 
@@ -56,7 +58,7 @@ impl Library {
             if libc::dladdr(address as *const c_void, info.as_mut_ptr()) == 0 {
                 return true;
             }
-            let owner = libc::dlopen(info.assume_init().dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
+            let owner = libc::dlopen(info.assume_init().dli_fname, PRIVATE | libc::RTLD_NOLOAD);
             if !owner.is_null() {
                 libc::dlclose(owner);
             }

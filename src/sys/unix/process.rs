@@ -1,7 +1,7 @@
 //! Hooks into the life of the process and its threads.
 
-use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::ptr;
 use std::sync::OnceLock;
 
 use super::keys;
@@ -18,31 +18,34 @@ pub(crate) fn on_exit(handler: extern "C" fn()) {
 }
 
 /// Calls `handler` when this thread ends, as late as possible: destructors of other keys may
-/// still use thread-locals. Every call must pass the same handler.
+/// still use thread-locals. Every call must pass the same handler, which may be called twice.
 pub(crate) fn after_thread_destructors(handler: fn()) {
     /// POSIX runs the destructors of keys that are set again for at least four rounds.
-    const DEFERRALS: u8 = 2;
-    static KEY: OnceLock<Option<keys::Key>> = OnceLock::new();
-    thread_local! {
-        static ROUND: Cell<u8> = const { Cell::new(0) };
-        static HANDLER: Cell<fn()> = const { Cell::new(|| ()) };
+    const FIRST_LATE_ROUND: usize = 3;
+    struct Hook {
+        /// Its value is the number of the next round. A Rust thread-local could not count them,
+        /// since macOS resets those in each.
+        key: Option<keys::Key>,
+        handler: fn(),
     }
+    static HOOK: OnceLock<Hook> = OnceLock::new();
 
-    fn arm() {
-        // SAFETY: the destructor is a safe function of this image.
-        let key = KEY.get_or_init(|| unsafe { keys::create(Some(destructor)) }.ok());
-        if let Some(key) = *key {
-            // SAFETY: the key is never deleted. Its value is never read: it only must not be null.
-            unsafe { keys::set(key, std::ptr::dangling()) };
+    extern "C" fn destructor(round: *mut c_void) {
+        let Some(&Hook { key: Some(key), handler }) = HOOK.get() else { return };
+        // SAFETY: the key is never deleted, and its value is only a number.
+        unsafe { keys::set(key, ptr::without_provenance(round.addr() + 1)) };
+        if round.addr() >= FIRST_LATE_ROUND {
+            handler();
         }
     }
 
-    extern "C" fn destructor(_: *mut c_void) {
-        if ROUND.replace(ROUND.get().saturating_add(1)) < DEFERRALS { arm() } else { HANDLER.get()() }
+    // SAFETY: the key is never deleted, and its destructor takes its value as a number.
+    unsafe {
+        let hook = HOOK.get_or_init(|| Hook { key: keys::create(Some(destructor)).ok(), handler });
+        if let Some(key) = hook.key.filter(|&key| !keys::is_set(key)) {
+            keys::set(key, ptr::without_provenance(1));
+        }
     }
-
-    HANDLER.set(handler);
-    arm();
 }
 
 pub(crate) fn address_space_is_limited() -> bool {
