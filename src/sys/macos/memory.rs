@@ -8,13 +8,14 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::{io, ptr};
 
-use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
+use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
 use crate::memory::Lane;
 use crate::sys::unix::mapping::Mapping;
+use crate::sys::unix::signals::BlockedSignals;
 
 /// Apple silicon switches between writing and running for each thread, and refuses `mprotect` on
-/// such pages. Intel has only `mprotect`.
+/// such pages once they are executable. Intel has only `mprotect`.
 const PER_THREAD: bool = cfg!(target_arch = "aarch64");
 
 unsafe extern "C" {
@@ -34,25 +35,38 @@ fn protection(lane: Lane) -> c_int {
     }
 }
 
+/// Adds the likely cause to a failure to get executable pages.
+fn explain(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::OutOfMemory {
+        return error;
+    }
+    let help = "under the hardened runtime, a program needs the entitlement com.apple.security.cs.allow-jit";
+    io::Error::new(error.kind(), format!("the OS denies executable memory ({help}): {error}"))
+}
+
 impl Reservation {
     /// Reserves the lanes one after the other, in the order of [`Lane::ALL`].
     pub fn new(lanes: [usize; 3], alignment: usize) -> io::Result<Self> {
-        // `MAP_JIT` cannot be given an address, so all starts as code, and the rest is replaced.
-        let size = lanes.iter().sum();
-        let mapping = Mapping::new(size, alignment, protection(Lane::Code), libc::MAP_JIT).map_err(|error| {
-            if error.kind() == io::ErrorKind::OutOfMemory {
-                return error;
-            }
-            let help = "under the hardened runtime, a program needs the entitlement com.apple.security.cs.allow-jit";
-            io::Error::new(error.kind(), format!("the OS denies executable memory ({help}): {error}"))
-        })?;
-        let mut start = mapping.base;
+        // `MAP_JIT` cannot be given an address, so the whole range has it, and the other lanes are
+        // mapped over their parts. That happens while no page is executable: the kernel guards
+        // executable `MAP_JIT` pages against change, and need not go on letting them be replaced.
+        // HotSpot also reserves such pages with no access, and protects them later.
+        let mapping =
+            Mapping::new(lanes.iter().sum(), alignment, PROT_NONE, libc::MAP_JIT).map_err(explain)?;
+        let (mut start, mut code) = (mapping.base, 0..0);
         for (lane, size) in Lane::ALL.into_iter().zip(lanes) {
-            if lane != Lane::Code && size > 0 {
+            let pages = start..start + size;
+            start = pages.end;
+            if lane == Lane::Code {
+                code = pages;
+            } else if size > 0 {
                 // SAFETY: the pages are new.
-                unsafe { mapping.replace(&(start..start + size), protection(lane), -1) }?;
+                unsafe { mapping.replace(&pages, protection(lane), -1) }?;
             }
-            start += size;
+        }
+        if !code.is_empty() {
+            // SAFETY: the pages are new.
+            unsafe { mapping.protect(&code, protection(Lane::Code)) }.map_err(explain)?;
         }
         Ok(Self { mapping })
     }
@@ -107,6 +121,7 @@ impl Reservation {
             match lane {
                 Lane::Data => write(),
                 Lane::Code if PER_THREAD => {
+                    // A signal's handler may be JIT'd code, which this thread cannot run while it writes.
                     let _signals = BlockedSignals::new();
                     libc::pthread_jit_write_protect_np(0);
                     write();
@@ -121,24 +136,5 @@ impl Reservation {
             }
         }
         Ok(())
-    }
-}
-
-/// A signal's handler may be JIT'd code, which this thread cannot run while it writes.
-struct BlockedSignals(libc::sigset_t);
-
-impl BlockedSignals {
-    fn new() -> Self {
-        let mut before = 0;
-        // SAFETY: both sets are live, and on macOS a set is a word of bits.
-        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &libc::sigset_t::MAX, &mut before) };
-        Self(before)
-    }
-}
-
-impl Drop for BlockedSignals {
-    fn drop(&mut self) {
-        // SAFETY: the set is live.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
     }
 }
