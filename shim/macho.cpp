@@ -25,11 +25,14 @@ Error keepCompactRecords(LinkGraph &G) {
   return Error::success();
 }
 
-/// JITLink ends only ELF's table with a zero length.
+/// JITLink ends only ELF's table with a zero length. The filler behind it stops an older libunwind:
+/// see `TRAILER` in src/sys/unix/compact_unwind.rs.
 Error terminateFrames(LinkGraph &G) {
-  static const char End[4] = {};
   if (Section *Frames = G.findSectionByName("__TEXT,__eh_frame")) {
-    Block &Last = G.createContentBlock(*Frames, End, orc::ExecutorAddr(~uint64_t(7)), 4, 0);
+    MutableArrayRef<char> End = G.allocateBuffer(64);
+    std::fill(End.begin(), End.end(), 0);
+    std::fill(End.begin() + 4, End.end() - 4, 1);
+    Block &Last = G.createContentBlock(*Frames, End, orc::ExecutorAddr(~uint64_t(127)), 4, 0);
     G.addAnonymousSymbol(Last, 0, 0, false, true);
   }
   return Error::success();

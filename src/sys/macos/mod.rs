@@ -1,6 +1,7 @@
 //! macOS 11 and later, on Apple silicon and Intel.
 
 mod cpu;
+mod libunwind;
 mod memory;
 mod process;
 mod soft_float;

@@ -1,19 +1,16 @@
-//! Shows modules' unwind tables to libunwind, which takes one entry at a time.
+//! Shows modules' unwind tables to the system's unwinder.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, transmute};
 use std::ops::Range;
-use std::sync::{Once, OnceLock, PoisonError, RwLock};
+use std::slice;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
+use super::libunwind::{Groups, Libunwind};
 use crate::memory::Section;
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::library::find_in_process;
-
-unsafe extern "C" {
-    fn __register_frame(entry: *const c_void);
-    fn __deregister_frame(entry: *const c_void);
-}
 
 /// The end of each registered module's code, by its start.
 static CODE: RwLock<BTreeMap<usize, usize>> = RwLock::new(BTreeMap::new());
@@ -53,20 +50,27 @@ fn install_finder() {
 }
 
 /// The unwind tables of one slab.
-pub(crate) struct UnwindTables;
+pub(crate) struct UnwindTables {
+    pub(super) unwinder: Option<Libunwind>,
+}
 
 /// A module's unwind table, which the unwinder can see. Dropping this hides it again.
 pub(crate) struct Registration {
     code: usize,
-    entries: Box<[usize]>,
+    // Dropped in this order, since the groups point into the translated table.
+    _groups: Groups,
     _translated: Box<[u8]>,
 }
 
 impl UnwindTables {
     pub fn new(_code_lane: usize) -> Self {
-        static FINDER: Once = Once::new();
-        FINDER.call_once(install_finder);
-        Self
+        static SYSTEM: OnceLock<Option<Libunwind>> = OnceLock::new();
+        let unwinder = *SYSTEM.get_or_init(|| {
+            install_finder();
+            // SAFETY: libSystem has LLVM's libunwind, and is never unloaded.
+            unsafe { Libunwind::new(find_in_process) }
+        });
+        Self { unwinder }
     }
 
     /// # Safety
@@ -77,26 +81,29 @@ impl UnwindTables {
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         // SAFETY: the caller's promise.
-        let Frames { entries, translated, .. } = unsafe { Frames::read(sections, &code) }?;
+        let Frames { entries, tables, translated } = unsafe { Frames::read(sections, &code) }?;
         if entries.is_empty() {
             return Ok(None);
         }
+        let unwinder = self.unwinder.ok_or("the process has no `__register_frame` for its unwind table")?;
+        let bytes = |&start: &usize| {
+            let mut ranges = sections.iter().map(|section| &section.range);
+            // SAFETY: the caller promises that the sections are mapped.
+            let read =
+                |range: &Range<usize>| unsafe { slice::from_raw_parts(start as *const u8, range.len()) };
+            ranges.find(|range| range.start == start && !range.is_empty()).map_or(&*translated, read)
+        };
+        let tables: Vec<&[u8]> = tables.iter().map(bytes).collect();
         CODE.write().unwrap_or_else(PoisonError::into_inner).insert(code.start, code.end);
-        let entries: Box<[usize]> = entries.iter().map(|entry| entry.address).collect();
-        for &entry in &entries {
-            // SAFETY: the entry is checked, and `Registration` removes it while it lasts.
-            unsafe { __register_frame(entry as *const c_void) };
-        }
-        Ok(Some(Registration { code: code.start, entries, _translated: translated }))
+        // SAFETY: `Frames` has checked the tables. The result owns the translated one, and the
+        // caller keeps the other.
+        let groups = unsafe { unwinder.register(&tables, entries.iter().map(|entry| entry.address)) };
+        Ok(Some(Registration { code: code.start, _groups: groups, _translated: translated }))
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        for &entry in &self.entries {
-            // SAFETY: `register` registered it, and its caller keeps it mapped until now.
-            unsafe { __deregister_frame(entry as *const c_void) };
-        }
         CODE.write().unwrap_or_else(PoisonError::into_inner).remove(&self.code);
     }
 }

@@ -12,6 +12,22 @@ use crate::target::platform::Arch;
 /// Where `shim/macho.cpp` puts the records.
 pub(super) const SECTION: &[u8] = b"$compact_unwind";
 
+/// What ends a table for macOS: the terminator, bytes that are neither a CIE nor an FDE, and the
+/// terminator again for whoever looks at the end. `shim/macho.cpp` writes the same.
+///
+/// Older versions of `__unw_add_dynamic_eh_frame_section`, LLVM 16's among them, take the terminator
+/// for another CIE as long as the last one, and read on behind that until a record is malformed.
+/// The filler can go when every supported macOS has the fix for
+/// <https://github.com/llvm/llvm-project/issues/76957>.
+pub(in crate::sys) const TRAILER: [u8; 64] = {
+    let (mut bytes, mut index) = ([0; 64], 4);
+    while index < bytes.len() - 4 {
+        bytes[index] = 1;
+        index += 1;
+    }
+    bytes
+};
+
 const RECORD_SIZE: usize = 32;
 
 /// A function's frame at its calls.
@@ -144,7 +160,7 @@ pub(super) fn translate(
         let back = ((table.len() + 4 - common) as u32).to_le_bytes();
         push_record(&mut table, &[&back, &word(0), &u64::from(size).to_le_bytes(), &extra, &rules]);
     }
-    table.extend([0; 4]);
+    table.extend(TRAILER);
     Ok(table)
 }
 
@@ -155,17 +171,17 @@ mod tests {
 
     use super::*;
 
-    /// Our own compiler asks for more than the compact form can say. `None` if there is no clang.
-    fn compile(triple: &str, ir: &str) -> Option<Vec<u8>> {
+    /// Our own compiler asks for more than the compact form can say.
+    fn compile(triple: &str, ir: &str) -> Vec<u8> {
         let source = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&source, ir).unwrap();
         let output = std::process::Command::new(format!("clang-{}", crate::ffi::llvm_version()[0]))
             .args(["-target", triple, "-femit-dwarf-unwind=always", "-w", "-c", "-o", "-", "-xir"])
             .arg(source.path())
             .output()
-            .ok()?;
+            .expect("this test needs the clang that scripts/setup installs");
         assert!(output.status.success(), "{output:?}");
-        Some(output.stdout)
+        output.stdout
     }
 
     /// The frames that each entry of a DWARF table goes through.
@@ -214,7 +230,7 @@ mod tests {
             }
             // For arm64, LLVM writes DWARF only if some function needs it.
             ir += "define void @last() uwtable { call void @all48_0()  ret void }";
-            let Some(object) = compile(triple, &ir) else { return };
+            let object = compile(triple, &ir);
             let file = object::File::parse(&*object).unwrap();
             let [code, records, dwarf] = ["__text", "__compact_unwind", "__eh_frame"]
                 .map(|name| file.section_by_name(name).unwrap().data().unwrap());
