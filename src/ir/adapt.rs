@@ -57,10 +57,14 @@ pub(super) fn result_extension(function: Function<'_>) -> Option<&'static str> {
     }
 }
 
-/// Zig and older rustc name a helper of their own runtime, which is not in their IR.
+/// Zig and older rustc name a helper of their own runtime, which is not in their IR. Apple's clang
+/// and Swift name libSystem's, whose convention only Apple's fork of LLVM knows. Upstream refuses
+/// it on AArch64, and on x86-64 takes it for an ordinary symbol.
 fn adapt_stack_probe(function: Function<'_>, os: Option<Os>) {
     const KEY: &str = "probe-stack";
-    if let Some(b"__zig_probe_stack" | b"__rust_probestack" | b"inline-asm") = function.attribute(KEY) {
+    const REPLACED: [&[u8]; 5] =
+        [b"__zig_probe_stack", b"__rust_probestack", b"__chkstk_darwin", b"___chkstk_darwin", b"inline-asm"];
+    if function.attribute(KEY).is_some_and(|helper| REPLACED.contains(&helper)) {
         match os {
             // It always probes, and would take "inline-asm" for a helper's name.
             Some(Os::Windows) => function.remove_attribute(KEY),

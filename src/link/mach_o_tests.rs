@@ -4,6 +4,7 @@
 
 #[path = "../sys/macos/soft_float.rs"]
 mod soft_float;
+mod xcode;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -60,6 +61,7 @@ const PRINTING: &str = r#"
     }
     define i32 @puts(ptr %s) { %n = call i32 (ptr, ...) @printf(ptr @line, ptr %s)  ret i32 %n }
     define i32 @putchar(i32 %c) { %n = call i32 (ptr, ...) @printf(ptr @letter, i32 %c)  ret i32 %c }
+    @__stack_chk_guard = constant i64 1234567
     @__dso_handle = constant i8 0"#;
 
 struct Mac {
@@ -132,8 +134,7 @@ fn address(linked: &Linked, name: &str) -> usize {
     linked.symbols.iter().find(|symbol| *symbol.name == *name.as_bytes()).unwrap().address
 }
 
-/// `None` if there is no clang.
-fn clang(flags: &[&str], source: &str) -> Option<Vec<u8>> {
+fn clang(flags: &[&str], source: &str) -> Vec<u8> {
     let mut child = Command::new(format!("clang-{}", crate::ffi::llvm_version()[0]))
         .args(["-target", TRIPLE, "-xc++", "-c", "-fno-stack-protector", "-o", "-", "-"])
         .args(ARM.then_some("-mcpu=generic"))
@@ -141,11 +142,11 @@ fn clang(flags: &[&str], source: &str) -> Option<Vec<u8>> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
-        .ok()?;
-    child.stdin.take()?.write_all(source.as_bytes()).unwrap();
+        .expect("this test needs the clang that scripts/setup installs");
+    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success());
-    Some(output.stdout)
+    output.stdout
 }
 
 #[test]
@@ -246,11 +247,7 @@ fn exceptions_cross_objects_that_have_only_compact_unwind() {
         }"#;
     for frames in ["-fno-omit-frame-pointer", "-fomit-frame-pointer"] {
         let flags = ["-O2", frames, "-femit-dwarf-unwind=no-compact-unwind"];
-        let Some(objects) =
-            [thrower, catcher].iter().map(|source| clang(&flags, source)).collect::<Option<Vec<_>>>()
-        else {
-            return;
-        };
+        let objects = Vec::from([thrower, catcher].map(|source| clang(&flags, source)));
         // For Intel, clang writes DWARF regardless.
         if ARM && frames == "-fno-omit-frame-pointer" {
             let has_dwarf = |object: &Vec<u8>| {
@@ -284,15 +281,33 @@ fn bfloat_helpers_round_once() {
 }
 
 #[test]
+#[ignore = "needs macOS's compiler-rt: run it under scripts/macos-check"]
 fn the_portable_corpus_runs_with_the_builtins_of_macos() {
     let mac = Mac::new();
-    let corpus = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus"));
-    for entry in corpus.into_iter().flatten().filter(|_| mac.archive.is_some()) {
+    assert!(mac.archive.is_some(), "ORCJIT_MACOS_BUILTINS is not set");
+    let mut programs = 0;
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/corpus")).unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_name().unwrap().to_string_lossy();
         if name.starts_with("neutral_") && name.ends_with(".ll") {
             let printed = mac.run(vec![mac.compile(&fs::read_to_string(&path).unwrap())]);
             assert_eq!(printed, fs::read_to_string(path.with_extension("expected")).unwrap(), "{name}");
+            programs += 1;
         }
     }
+    assert!(programs > 0);
+}
+
+#[test]
+fn a_thunk_gives_apples_callers_32_bits_of_a_narrow_result() {
+    let mac = Mac::new();
+    let add = "define i8 @add(i8 signext %a, i8 signext %b) { %sum = add i8 %a, %b  ret i8 %sum }";
+    let linked = mac.link(&[mac.compile(add)]);
+    // SAFETY: both functions below take two extended integers, and are loaded when they are called.
+    let call = |address| unsafe { transmute::<usize, extern "C" fn(i32, i32) -> i32>(address)(100, 100) };
+    assert_eq!(call(address(&linked, "add")), 200, "the control");
+
+    let thunk = crate::thunks::call_extending("i8 signext", &["i8 signext"; 2], address(&linked, "add"));
+    let thunk = mac.link(&[mac.compiler.compile_own(&thunk).unwrap()]);
+    assert_eq!(call(address(&thunk, "entry")), -56);
 }

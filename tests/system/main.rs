@@ -19,12 +19,12 @@ macro_rules! test {
     };
 }
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod collectors;
 #[cfg(feature = "cli")]
 mod corpus;
 #[cfg(target_arch = "x86_64")]
 mod cpu_rule;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-mod collectors;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod debugger;
 #[cfg(target_os = "linux")]
