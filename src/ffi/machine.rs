@@ -7,7 +7,7 @@ use super::bytes::{Bytes, Sink, checked, take_message};
 use super::context::Module;
 use super::llvm::core::LLVMPrintModuleToString;
 use super::llvm::prelude::LLVMModuleRef;
-use super::llvm::target::{LLVMCopyStringRepOfTargetData, LLVMDisposeTargetData};
+use super::llvm::target::{LLVMCopyStringRepOfTargetData, LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use super::llvm::target_machine::{
     LLVMCreateTargetDataLayout, LLVMDisposeTargetMachine, LLVMTargetMachineRef,
 };
@@ -104,8 +104,23 @@ impl Machine {
         })
     }
 
+    /// Takes a module's non-integral address spaces out of its layout, once the optimiser is done.
+    /// The code generator requires the machine's own layout: LLVM 23 refuses any other, and earlier
+    /// versions assert.
+    fn impose_data_layout(&self, module: &mut Module<'_>) {
+        // SAFETY: the machine and the module are live, and the module copies the layout.
+        unsafe {
+            let layout = LLVMCreateTargetDataLayout(self.raw);
+            LLVMSetModuleDataLayout(module.raw, layout);
+            LLVMDisposeTargetData(layout);
+        }
+    }
+
     /// Generates code for a valid module. Errors go to its context.
     pub fn emit(&mut self, module: &mut Module<'_>, output: Output) -> Option<Vec<u8>> {
+        if output != Output::Ir {
+            self.impose_data_layout(module);
+        }
         let mut bytes = Vec::new();
         // SAFETY: the machine outlives its emitters, and the module is ours to change.
         unsafe {
