@@ -101,12 +101,16 @@ impl Linker {
         let mut addresses: Vec<usize> = found.into_iter().map(Option::unwrap_or_default).collect();
 
         // Images that the unwinder cannot fully see. They hold their addresses, so the next try differs.
-        let mut rejected = Vec::new();
+        let (mut rejected, mut wasted) = (Vec::new(), 0);
         loop {
             let linked = self.place(name, objects, graph, &addresses)?;
             let unwind = linked.image.0.as_ref().and_then(|parts| parts.unwind.as_ref());
             if unwind.is_none_or(Registration::is_complete) {
                 return Ok(linked);
+            }
+            wasted += objects.iter().map(|(_, object)| object.len()).sum::<usize>().max(sys::page_size());
+            if rejected.len() > 8 && wasted > 64 << 20 {
+                return Err(Error::link(name, "the unwinder cannot find all of its code at any address"));
             }
             rejected.push(linked.image);
             graph = companions.iter().try_fold(self.join(name, objects)?, |graph, object| {

@@ -65,7 +65,9 @@ impl RegisteredFrames {
         }
         // A first search also makes libgcc sort the table, which it must not do in a signal handler.
         let (first, last) = (frames.entries[0], frames.entries[frames.entries.len() - 1]);
-        let is_complete = !is_found(first.code) || is_found(last.code + last.size - 1);
+        let loses_the_end = is_found(first.code) && !is_found(last.code + last.size - 1);
+        // Two tables can interleave, as Mach-O's do, which no other address would change.
+        let is_complete = !loses_the_end || frames.tables.len() > 1;
         Self { records, is_complete }
     }
 }

@@ -12,7 +12,6 @@ pub(in crate::sys) struct Frames {
     /// Of all the tables, ordered by their code.
     pub entries: Vec<Entry>,
     /// The addresses of the tables that have entries.
-    #[cfg_attr(target_os = "macos", allow(dead_code, reason = "its unwinder takes single entries"))]
     pub tables: Vec<usize>,
     /// What compact records became. It must outlive the entries' registration.
     pub translated: Box<[u8]>,
