@@ -22,6 +22,7 @@ fn main() {
 }
 
 fn build() -> Result<(), String> {
+    require_glibc()?;
     println!("cargo::rerun-if-changed=shim");
     let major = llvm::selected_major()?;
     let embedded = PathBuf::from(var("OUT_DIR")).join("builtins.a");
@@ -44,6 +45,20 @@ fn build() -> Result<(), String> {
     };
     println!("cargo::rustc-env=ORCJIT_BUILTINS_NAME={origin}");
     fs::write(&embedded, archive).map_err(|e| format!("cannot write {}: {e}", embedded.display()))
+}
+
+/// On Linux, modules' exit handlers and thread-local destructors are built on functions that only
+/// glibc has, such as `on_exit` and `__cxa_thread_atexit_impl`.
+fn require_glibc() -> Result<(), String> {
+    if var("CARGO_CFG_TARGET_OS") != "linux" || var("CARGO_CFG_TARGET_ENV") == "gnu" {
+        return Ok(());
+    }
+    Err(format!(
+        "orcjit needs glibc on Linux, and the target {} has another C library.\n\
+         Build for {}-unknown-linux-gnu, on a distribution that has glibc.",
+        var("TARGET"),
+        var("CARGO_CFG_TARGET_ARCH")
+    ))
 }
 
 /// A variable that cargo sets; empty if it does not apply to this target.
