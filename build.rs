@@ -34,7 +34,8 @@ fn build() -> Result<(), String> {
         println!("cargo::rerun-if-changed={}", path.display());
         if var("CARGO_CFG_TARGET_ENV") == "msvc" {
             msvc::check_runtime(&llvm)?;
-            msvc::supply_libxml2(&llvm)?;
+            msvc::check_explicit_target(&llvm)?;
+            msvc::supply_missing_libraries(&llvm)?;
             if builtins::predates_fp128_in_memory(&llvm, &path) {
                 println!("cargo::rustc-env=ORCJIT_BUILTINS_RETURN_FP128_IN_XMM0=1");
             }

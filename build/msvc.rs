@@ -21,22 +21,48 @@ pub fn check_runtime(llvm: &Llvm) -> Result<(), String> {
     if mentions(other) {
         return Err(format!(
             "this LLVM uses the {kind} C runtime, so Rust must too.\n\
-             Set RUSTFLAGS=-Ctarget-feature={sign}crt-static, or the same in .cargo/config.toml."
+             Set RUSTFLAGS and RUSTDOCFLAGS to -Ctarget-feature={sign}crt-static, and build with `--target {}`.",
+            var("TARGET")
         ));
     }
     Ok(())
 }
 
-/// LLVM's releases ask for a libxml2 that they do not ship. Only the manifest tool calls it, so an
-/// empty library of that name will do.
-pub fn supply_libxml2(llvm: &Llvm) -> Result<(), String> {
+/// Without `--target`, cargo applies `+crt-static` to build scripts too. That of llvm-sys then has
+/// rustc bundle Windows's import libraries, which rustc finds only in folders that it is told of.
+pub fn check_explicit_target(llvm: &Llvm) -> Result<(), String> {
+    let may_find_them = var("CARGO_ENCODED_RUSTFLAGS").split('\x1f').any(|flag| flag.starts_with("-L"))
+        || Path::new(&llvm.query("--libdir")?).join("psapi.lib").is_file();
+    if cfg!(target_feature = "crt-static") && !may_find_them {
+        return Err(format!(
+            "with +crt-static, llvm-sys cannot find `psapi` unless cargo is given the target.\n\
+             Build with `--target {}`, or set CARGO_BUILD_TARGET to it.",
+            var("TARGET")
+        ));
+    }
+    Ok(())
+}
+
+/// LLVM's releases ask for libraries that they do not ship, so this makes an empty one for each.
+///
+/// Only the manifest tool calls libxml2. LLVM 23 does call zlib and zstd, and gets their code from
+/// the crates `libz-sys` and `zstd-sys`, whose libraries have other names.
+///
+/// This can go when the releases are complete: <https://github.com/llvm/llvm-project/issues/172890>.
+pub fn supply_missing_libraries(llvm: &Llvm) -> Result<(), String> {
     let libdir = PathBuf::from(llvm.query("--libdir")?);
-    let wanted = llvm.query("--system-libs").unwrap_or_default();
-    for file in wanted.split_whitespace().filter(|file| matches!(*file, "xml2s.lib" | "libxml2s.lib")) {
-        if !libdir.join(file).is_file() {
+    for wanted in llvm.query("--system-libs")?.split_whitespace() {
+        // zstd comes with its path on the machine that built the release, which llvm-sys drops.
+        let file = Path::new(wanted).file_name().unwrap_or_default().to_string_lossy();
+        let can_be_empty = match &*file {
+            "xml2s.lib" | "libxml2s.lib" => true,
+            "zs.lib" | "zstd_static.lib" => llvm.major >= 23,
+            _ => false,
+        };
+        if can_be_empty && !libdir.join(wanted).is_file() && !libdir.join(&*file).is_file() {
             // The shim's library is there too, so the folder is searched.
-            let source = PathBuf::from(var("OUT_DIR")).join("no_libxml2.c");
-            fs::write(&source, "int orcjit_no_libxml2;\n").map_err(|e| e.to_string())?;
+            let source = PathBuf::from(var("OUT_DIR")).join("empty.c");
+            fs::write(&source, "int orcjit_empty_library;\n").map_err(|e| e.to_string())?;
             cc::Build::new()
                 .file(source)
                 .cargo_metadata(false)

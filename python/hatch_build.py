@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 def build_library(checkout: Path) -> Path:
     command = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
+    if sys.platform == "win32" and "CARGO_BUILD_TARGET" not in os.environ:
+        # Without a target, cargo applies +crt-static to llvm-sys's build script, which then fails.
+        command.append("--target=host-tuple")
     messages = map(json.loads, subprocess.check_output(command, cwd=checkout / "capi").splitlines())
     ours = [message for message in messages if message.get("target", {}).get("kind") == ["cdylib"]]
     return Path(ours[-1]["filenames"][0])

@@ -9,6 +9,10 @@ mod process;
 mod throw;
 mod unwind;
 
+// Rust links only the crates that are named, and it is LLVM that calls these.
+#[cfg(feature = "llvm23-1")]
+use {libz_sys as _, zstd_sys as _};
+
 pub(crate) use cpu::{describe_cpu, ifunc_arguments};
 pub(crate) use library::{Library, find_in_process};
 pub(crate) use memory::{Reservation, address_space_is_limited, page_size};
