@@ -30,6 +30,12 @@ bool isPooled(StringRef Name) {
   return false;
 }
 
+/// Tables for the linker that compilers do not mark as such. Most are Control Flow Guard's.
+bool isLinkerTable(StringRef Section) {
+  return is_contained({".voltbl", ".gehcont", ".gfids", ".giats", ".gljmp"},
+                      Section.split('$').first);
+}
+
 class Reader {
   struct Part {
     const object::coff_section *Header = nullptr;
@@ -75,6 +81,10 @@ class Reader {
     Symbol *&Known = Globals[Name];
     if (!Known && Name.starts_with("__imp_"))
       Known = &coff::slotFor(G, global(Name.drop_front(6), WeakUse));
+    // Code reads the /GS cookie directly, so it must be near, also to compiler-rt's builtins, which
+    // get no companions. The slot's target has the cookie for its address.
+    else if (!Known && Name == "__security_cookie")
+      Known = &coff::slotFor(G, global("__orcjit_security_cookie"));
     else if (!Known)
       Known = &G.addExternalSymbol(Name, 0, WeakUse);
     return *Known;
@@ -129,9 +139,8 @@ class Reader {
     uint32_t Flags = P.Header->Characteristics;
     if (Name == ".drectve")
       readDirectives(toStringRef(Data));
-    // The last two are tables for the linker, which MSVC does not mark as such.
     if (Flags & (IMAGE_SCN_LNK_REMOVE | IMAGE_SCN_LNK_INFO | IMAGE_SCN_MEM_DISCARDABLE) ||
-        Name == ".voltbl" || Name.starts_with(".gehcont"))
+        isLinkerTable(Name))
       return Error::success();
 
     orc::MemProt Prot = orc::MemProt::Read;
@@ -250,6 +259,10 @@ class Reader {
     if (Wide)
       B.addEdge(x86_64::Pointer64, Offset, *Target, Addend);
     else if (R.Type == IMAGE_REL_AMD64_ADDR32)
+      B.addEdge(x86_64::Pointer32, Offset, *Target, Addend);
+    // The one native thread-local that objects may use is bound to its offset in the host's block.
+    else if (R.Type == IMAGE_REL_AMD64_SECREL && Target->isExternal() &&
+             nameOf(*Target) == "_Init_thread_epoch")
       B.addEdge(x86_64::Pointer32, Offset, *Target, Addend);
     else if (R.Type == IMAGE_REL_AMD64_ADDR32NB)
       B.addEdge(coff::ImageRelative, Offset, *Target, Addend);

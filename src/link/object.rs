@@ -1,7 +1,8 @@
 //! Checks an object that the user brings.
 
 use object::{
-    Architecture, BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolKind,
+    Architecture, BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationKind,
+    RelocationTarget, SectionKind, SymbolKind,
 };
 
 use crate::error::{Error, Result};
@@ -41,15 +42,25 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
         matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls | SectionKind::TlsVariables)
             || section.name().is_ok_and(|name| name.starts_with(".tls$"))
     });
-    if defines
-        || file.symbols().any(|symbol| symbol.kind() == SymbolKind::Tls || symbol.name() == Ok("_tls_index"))
-    {
+    if defines || file.symbols().any(|symbol| symbol.kind() == SymbolKind::Tls) || imports_coff_tls(&file) {
         return Err(Error::link(
             name,
             "it uses native thread-locals\nhelp: compile it with clang's -femulated-tls, or add its IR",
         ));
     }
     Ok(())
+}
+
+/// COFF's symbols have no kind for thread-locals, but code reaches them by their offset in a
+/// section. The epoch that guards C++'s local statics is supplied by `runtime::msvc`.
+fn imports_coff_tls(file: &object::File<'_>) -> bool {
+    let is_epoch = |index| file.symbol_by_index(index).is_ok_and(|s| s.name() == Ok("_Init_thread_epoch"));
+    let code = file.sections().filter(|section| section.kind() == SectionKind::Text);
+    file.format() == BinaryFormat::Coff
+        && code.flat_map(|section| section.relocations()).any(|(_, relocation)| {
+            relocation.kind() == RelocationKind::SectionOffset
+                && !matches!(relocation.target(), RelocationTarget::Symbol(index) if is_epoch(index))
+        })
 }
 
 fn lower(architecture: Architecture) -> String {

@@ -1,5 +1,7 @@
 //! COFF, Windows's unwinder and Microsoft's C runtime.
 
+mod runtime;
+
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -319,69 +321,11 @@ fn wide_atomics_work_on_the_baseline_cpu() {
 }
 
 #[test]
-fn every_helper_that_returns_an_fp128_agrees_with_the_code_generator() {
-    let jit = Jit::new().unwrap();
-    let wide = |operation: &str| format!("%q = fpext double %x to fp128  %y = {operation}");
-    let through = |narrow: &str, widen: &str, ty: &str| {
-        format!("%n = {narrow} double %x to {ty}  %y = {widen} {ty} %n to fp128")
-    };
-    let mut cases = vec![
-        (wide("fadd fp128 %q, %q"), 6.0),
-        (wide("fsub fp128 0xL00000000000000003FFF000000000000, %q"), -2.0),
-        (wide("fmul fp128 %q, %q"), 9.0),
-        (wide("fdiv fp128 %q, 0xL00000000000000004001800000000000"), 0.5),
-        (through("fptrunc", "fpext", "half"), 3.0),
-        (through("fptrunc", "fpext", "float"), 3.0),
-        (through("fpext", "fpext", "x86_fp80"), 3.0),
-    ];
-    for ty in ["i32", "i64", "i128"] {
-        cases.extend([(through("fptosi", "sitofp", ty), 3.0), (through("fptoui", "uitofp", ty), 3.0)]);
-    }
-    for (body, expected) in cases {
-        let ir = format!(
-            "define double @f(double %x) {{ %slot = alloca fp128  {body}  store volatile fp128 %y, ptr %slot
-               %z = load volatile fp128, ptr %slot  %r = fptrunc fp128 %z to double  ret double %r }}"
-        );
-        let f = jit.add_ir("f", ir).unwrap().function::<unsafe extern "C" fn(f64) -> f64>("f").unwrap();
-        // SAFETY: the function only computes.
-        assert_eq!(unsafe { f.call(3.0) }, expected, "{body}");
-    }
-}
-
-#[test]
 fn a_dll_is_searched_once_it_is_loaded() {
-    let (jit, ir) = (Jit::new().unwrap(), "declare void @timeGetTime()  @address = global ptr @timeGetTime");
-    assert!(message(jit.add_ir("early", ir)).contains("`timeGetTime`"));
+    let (jit, ir) =
+        (Jit::new().unwrap(), "declare void @waveOutGetNumDevs()  @address = global ptr @waveOutGetNumDevs");
+    assert!(message(jit.add_ir("early", ir)).contains("`waveOutGetNumDevs`"));
     // SAFETY: it is a library of the system's.
     unsafe { jit.load_library("winmm.dll") }.unwrap();
     drop(jit.add_ir("late", ir).unwrap());
-}
-
-/// The programs in `tests/windows`, once `scripts/windows-programs` has compiled them.
-#[test]
-#[cfg(feature = "cli")]
-fn c_and_cpp_programs_run_as_ir_and_as_objects() {
-    use std::fs;
-    use std::path::Path;
-
-    use crate::support::{orcjit, stdout, text};
-
-    let Some(folder) = std::env::var_os("ORCJIT_WINDOWS_PROGRAMS") else { return };
-    let programs: [(&[&str], bool); 4] = [
-        (&["stdio.c"], true),
-        (&["exceptions.cpp"], true),
-        (&["statics.cpp", "statics.more.cpp"], true),
-        (&["inline_thread_local.cpp"], false),
-    ];
-    for (sources, has_objects) in programs {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/windows").join(sources[0]);
-        let expected = text(&fs::read(source.with_extension("expected")).unwrap());
-        for (kind, level) in
-            [("bc", "-O0"), ("bc", "-O2"), ("obj", "-O0")].into_iter().take(2 + usize::from(has_objects))
-        {
-            let files = sources.iter().map(|source| Path::new(&folder).join(format!("{source}.{kind}")));
-            let printed = stdout(orcjit().args(["run", level]).args(files).output().unwrap());
-            assert_eq!(printed, expected, "{sources:?} as {kind} at {level}");
-        }
-    }
 }

@@ -37,6 +37,8 @@ mod needs;
 mod unwinders;
 #[cfg(target_arch = "x86_64")]
 mod vectors;
+#[cfg(all(feature = "cli", windows, target_arch = "x86_64"))]
+mod windows;
 
 use std::env;
 use std::process::ExitCode;
@@ -62,6 +64,8 @@ const TABLES: &[&[Test]] = &[
     vectors::TESTS,
     #[cfg(target_os = "linux")]
     unwinders::TESTS,
+    #[cfg(all(feature = "cli", windows, target_arch = "x86_64"))]
+    windows::TESTS,
 ];
 
 struct Test {

@@ -1,32 +1,58 @@
 //! The parts of Microsoft's C and C++ runtimes that are linked into each program, so that no DLL
 //! exports them.
 
+mod isa;
+mod quad;
+mod security;
+// compiler-rt for MSVC lacks the same helpers as that for macOS.
+#[path = "../../sys/macos/soft_float.rs"]
+mod soft_float;
 mod statics;
 mod stdio;
 
-unsafe extern "C" {
-    fn __chkstk();
-    fn __security_check_cookie();
-    fn __GSHandlerCheck();
-    safe static __security_cookie: u64;
-    #[link_name = "\x01??_7type_info@@6B@"]
-    static TYPE_INFO_VTABLE: u8;
+/// Looks a name up among symbols of the host's own C runtime.
+macro_rules! from_host {
+    ($wanted:expr; $($name:literal)*) => {
+        match $wanted {
+            $($name => {
+                unsafe extern "C" {
+                    #[link_name = concat!("\x01", $name)]
+                    static SYMBOL: u8;
+                }
+                Some((&raw const SYMBOL).addr())
+            })*
+            _ => None,
+        }
+    };
+}
+
+/// These keep no state, so the host's copies serve, whichever C runtime it has.
+fn shared_with_host(name: &str) -> Option<usize> {
+    from_host!(name;
+        "__chkstk" "_alloca_probe" "??_7type_info@@6B@"
+        // cl.exe calls these to construct, copy and destroy the elements of an array.
+        "??_L@YAXPEAX_K1P6AX0@Z2@Z" "??_M@YAXPEAX_K1P6AX0@Z@Z" "??_N@YAXPEAX_K1P6AX0@Z2@Z"
+        "??__C@YAXPEAX0_K1P6AX00@ZP6AX0@Z@Z" "??__D@YAXPEAX0_K1P6AX00@ZP6AX0@Z@Z"
+        "?__ArrayUnwind@@YAXPEAX_K1P6AX0@Z@Z"
+    )
 }
 
 /// Our own functions, and those for which the host's copy serves.
 pub(super) fn function(name: &[u8]) -> Option<usize> {
     static UNUSED: u32 = 0;
-    let address = match str::from_utf8(name).ok()? {
-        "__chkstk" => __chkstk as *const (),
-        "__security_check_cookie" => __security_check_cookie as _,
-        "__GSHandlerCheck" => __GSHandlerCheck as _,
-        "??_7type_info@@6B@" => (&raw const TYPE_INFO_VTABLE).cast(),
-        "_CxxThrowException" => crate::sys::throw_cpp_exception as _,
+    let name = str::from_utf8(name).ok()?;
+    if let Some(helper) = name.strip_prefix(quad::RUST_PREFIX) {
+        return soft_float::find(helper.as_bytes());
+    }
+    let address = match name {
+        "__truncsfbf2" | "__truncdfbf2" => return soft_float::find(name.as_bytes()),
+        "_Init_thread_epoch" => return Some(statics::native_epoch_offset()),
+        "_CxxThrowException" => crate::sys::throw_cpp_exception as *const (),
         "_fltused" => (&raw const UNUSED).cast(),
         "__orcjit_static_begin" => statics::begin as _,
         "__orcjit_static_end" => statics::end as _,
         "_Init_thread_abort" => statics::abort as _,
-        _ => return None,
+        _ => return shared_with_host(name).or_else(|| security::function(name)),
     };
     Some(address as usize)
 }
@@ -34,8 +60,7 @@ pub(super) fn function(name: &[u8]) -> Option<usize> {
 /// The IR that defines `name`.
 pub(super) fn companion(name: &str) -> Option<String> {
     let ir = match name {
-        // Code reads it directly, so it must be near. The host's check compares it with the host's.
-        "__security_cookie" => format!("@{name} = weak hidden constant i64 {}", __security_cookie as i64),
+        "_tls_index" => format!("@{name} = weak hidden constant i32 {}", statics::_tls_index),
         "__emutls_v._Init_thread_epoch" | "_Init_thread_header" | "_Init_thread_footer" => statics::IR.into(),
         "__emutls_v.__tls_guard" | "__dyn_tls_on_demand_init" => THREAD_LOCAL_INITIALIZERS.into(),
         "?nothrow@std@@3Unothrow_t@1@B" => format!("@\"{name}\" = weak hidden constant i8 0"),
@@ -51,7 +76,9 @@ pub(super) fn companion(name: &str) -> Option<String> {
             return stdio::companion(name)
                 .or_else(|| allocation(name))
                 .or_else(|| float_math(name))
-                .or_else(|| older_quad_helper(name));
+                .or_else(|| quad::companion(name))
+                .or_else(|| security::companion(name))
+                .or_else(|| isa::companion(name));
         }
     };
     Some(ir)
@@ -176,32 +203,6 @@ fn float_math(name: &str) -> Option<String> {
            %result = call {wide}
            %narrow = fptrunc double %result to float
            ret float %narrow
-         }}"
-    ))
-}
-
-/// LLVM 23 returns an `fp128` in memory, and compiler-rt from before that returns it in xmm0.
-fn older_quad_helper(name: &str) -> Option<String> {
-    option_env!("ORCJIT_BUILTINS_RETURN_FP128_IN_XMM0")?;
-    // Whatever is wider than 8 bytes is passed by its address.
-    let parameters = match name.strip_prefix("__")? {
-        "addtf3" | "subtf3" | "multf3" | "divtf3" => "ptr %x, ptr %y",
-        "powitf2" => "ptr %x, i32 %y",
-        "extendhftf2" => "half %x",
-        "extendsftf2" => "float %x",
-        "extenddftf2" => "double %x",
-        "floatsitf" | "floatunsitf" => "i32 %x",
-        "floatditf" | "floatunditf" => "i64 %x",
-        "extendxftf2" | "floattitf" | "floatuntitf" => "ptr %x",
-        _ => return None,
-    };
-    let older = format!("<2 x i64> @__orcjit_unadapted{name}({parameters})");
-    Some(format!(
-        "declare {older}
-         define weak hidden ptr @{name}(ptr %result, {parameters}) {{
-           %value = call {older}
-           store <2 x i64> %value, ptr %result, align 1
-           ret ptr %result
          }}"
     ))
 }

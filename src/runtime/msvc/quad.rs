@@ -1,0 +1,124 @@
+//! The helpers for `fp128`, which compiler-rt leaves out when it is built for MSVC.
+//!
+//! Rust's runtime has them, but Windows's convention for the type depends on the LLVM that compiled
+//! the code: arguments go by address since LLVM 21, and results since LLVM 23. So each helper is an
+//! adapter, which our LLVM compiles with its own convention, and which spells out rustc's.
+
+use std::mem::transmute;
+
+use super::soft_float;
+
+/// Followed by a helper's name, this is Rust's version of it.
+pub(super) const RUST_PREFIX: &str = "__orcjit_rust";
+
+/// A helper's result and parameters. An `i128` is passed by address, and returned in xmm0.
+fn signature(name: &str) -> Option<(&'static str, &'static [&'static str])> {
+    Some(match name.strip_prefix("__")? {
+        "addtf3" | "subtf3" | "multf3" | "divtf3" => ("fp128", &["fp128", "fp128"]),
+        "eqtf2" | "netf2" | "lttf2" | "letf2" | "gttf2" | "getf2" | "unordtf2" => {
+            ("i32", &["fp128", "fp128"])
+        }
+        "powitf2" => ("fp128", &["fp128", "i32"]),
+        "extendhftf2" => ("fp128", &["half"]),
+        "extendsftf2" => ("fp128", &["float"]),
+        "extenddftf2" => ("fp128", &["double"]),
+        "floatsitf" | "floatunsitf" => ("fp128", &["i32"]),
+        "floatditf" | "floatunditf" => ("fp128", &["i64"]),
+        "floattitf" | "floatuntitf" => ("fp128", &["ptr"]),
+        "trunctfhf2" => ("half", &["fp128"]),
+        "trunctfsf2" => ("float", &["fp128"]),
+        "trunctfdf2" => ("double", &["fp128"]),
+        "fixtfsi" | "fixunstfsi" => ("i32", &["fp128"]),
+        "fixtfdi" | "fixunstfdi" => ("i64", &["fp128"]),
+        "fixtfti" | "fixunstfti" => ("<2 x i64>", &["fp128"]),
+        _ => return None,
+    })
+}
+
+pub(super) fn companion(name: &str) -> Option<String> {
+    if name == "__extendxftf2" {
+        return option_env!("ORCJIT_BUILTINS_RETURN_FP128_IN_XMM0").map(|_| FROM_X87.into());
+    }
+    adapter(name, rust_returns_in_memory)
+}
+
+/// Asks a helper, since the convention is that of whichever LLVM built Rust's runtime.
+fn rust_returns_in_memory() -> bool {
+    let helper = soft_float::find(b"__floatsitf").expect("it is one of the helpers");
+    let mut result = 0;
+    // SAFETY: a helper that returns in memory has this signature. One that returns in xmm0 converts
+    // the pointer's low bits instead, and touches no memory.
+    unsafe { transmute::<usize, extern "C" fn(&mut u128, i32)>(helper)(&mut result, 1) };
+    result != 0
+}
+
+fn adapter(name: &str, returns_in_memory: fn() -> bool) -> Option<String> {
+    let (result, types) = signature(name)?;
+    let (mut parameters, mut arguments, mut spills) = (Vec::new(), Vec::new(), String::new());
+    for (n, &ty) in types.iter().enumerate() {
+        parameters.push(format!("{ty} %x{n}"));
+        if ty == "fp128" {
+            spills += &format!("%p{n} = alloca fp128, align 16  store fp128 %x{n}, ptr %p{n}\n");
+            arguments.push(format!("ptr %p{n}"));
+        } else {
+            arguments.push(format!("{ty} %x{n}"));
+        }
+    }
+    let (parameters, arguments) = (parameters.join(", "), arguments.join(", "));
+    let call = match result {
+        "fp128" if returns_in_memory() => format!(
+            "%out = alloca fp128, align 16
+             call void @{RUST_PREFIX}{name}(ptr %out, {arguments})
+             %result = load fp128, ptr %out"
+        ),
+        "fp128" => format!(
+            "%bits = call <2 x i64> @{RUST_PREFIX}{name}({arguments})
+             %result = bitcast <2 x i64> %bits to fp128"
+        ),
+        _ => format!("%result = call {result} @{RUST_PREFIX}{name}({arguments})"),
+    };
+    Some(format!(
+        "declare void @{RUST_PREFIX}{name}()
+         define weak hidden {result} @{name}({parameters}) {{ {spills} {call}  ret {result} %result }}"
+    ))
+}
+
+/// Rust has no x87 type, so this helper is compiler-rt's, if that was built for MinGW. The adapter
+/// is for one from before LLVM 23, with a code generator that is newer.
+const FROM_X87: &str = "
+    declare <2 x i64> @__orcjit_unadapted__extendxftf2(ptr)
+    define weak hidden ptr @__extendxftf2(ptr %result, ptr %x) {
+      %value = call <2 x i64> @__orcjit_unadapted__extendxftf2(ptr %x)
+      store <2 x i64> %value, ptr %result, align 1
+      ret ptr %result
+    }";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Jit;
+
+    /// Any one rustc has only one of the conventions, so these helpers stand in for Rust's.
+    #[test]
+    fn an_adapter_gets_a_result_by_either_convention() {
+        let in_memory = "void @helper(ptr %out, ptr %x, ptr %y) {
+            %v = load i128, ptr %y  store i128 %v, ptr %out  ret void }";
+        let in_xmm0 = "<2 x i64> @helper(ptr %x, ptr %y) { %v = load <2 x i64>, ptr %y  ret <2 x i64> %v }";
+        let user = "define void @f(ptr %p) {
+            %y = load fp128, ptr %p
+            %r = fdiv fp128 0xL00000000000000003FFF000000000000, %y
+            %out = getelementptr fp128, ptr %p, i64 1
+            store fp128 %r, ptr %out
+            ret void }";
+        for (helper, convention) in [(in_memory, (|| true) as fn() -> bool), (in_xmm0, || false)] {
+            let helper = format!("define {}", helper.replace("@helper", "@__orcjit_rust__divtf3"));
+            let files = [user, &adapter("__divtf3", convention).unwrap(), &helper];
+            let module = Jit::new().unwrap().add_all(files.map(|ir| crate::Input::ir("f", ir))).unwrap();
+            let f = module.function::<unsafe extern "C" fn(*mut [u128; 2])>("f").unwrap();
+            let mut values = [5 << 100 | 7, 0];
+            // SAFETY: the function uses two aligned values.
+            unsafe { f.call(&mut values) };
+            assert_eq!(values[1], values[0]);
+        }
+    }
+}
