@@ -7,8 +7,7 @@ use orcjit::{Input, Jit};
 use crate::Test;
 use crate::needs::{AVX2, AVX512};
 use crate::support::modules::call;
-use crate::support::peers::{self, Lljit};
-use crate::support::{fails_in_child, passes_in_child};
+use crate::support::{passes_in_child, peers};
 
 pub const TESTS: &[Test] = &[
     #[cfg(unix)]
@@ -198,9 +197,10 @@ fn any_two_agree(lanes: i64, cpus: &[&str]) {
             }
         }
     });
-    // Windows passes the pieces by address, so there the callee can also fault.
-    fails_in_child("stock LLJIT", &["lost lanes", "0xc0000005"], || {
-        let jit = Lljit::new(OptimizationLevel::None);
+    // Windows passes the pieces by address, so there the control follows wild pointers, and can hang.
+    #[cfg(unix)]
+    crate::support::fails_in_child("stock LLJIT", &["lost lanes"], || {
+        let jit = peers::Lljit::new(OptimizationLevel::None);
         let baseline = format!(r#"{BASELINE} "target-features"="+sse2""#);
         let v = format!("<{lanes} x i64>");
         let ir = format!(
