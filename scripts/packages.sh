@@ -25,7 +25,10 @@ apt_update() {
 apt_offers() {
     [[ $(apt_missing "$@") ]] || return 0
     apt_update
-    apt-get -qq install --simulate --no-install-recommends "$@" >/dev/null 2>&1
+    apt-get -qq install --simulate --no-install-recommends "$@" >/dev/null 2>&1 || return
+    # The lists of a release whose support has ended, such as Debian 11, can name files that are gone.
+    # Without locking, another apt that is running cannot make this look like such a case.
+    as_root apt-get -qq -o Debug::NoLocking=1 install --download-only --no-install-recommends "$@" >/dev/null
 }
 
 # Installs those of the packages that are missing.

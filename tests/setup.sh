@@ -60,6 +60,12 @@ tool cc 'printf "<%s>" "$@" >>"$HOME/log"'
 HOME=$home PATH=$home/bin "$conda/bin/orcjit-linker" a.o
 has "<a.o><-Xlinker><-rpath><-Xlinker><$conda/lib>"
 
+system 'Debian whose lists name files that are gone' Linux
+tool dpkg-query 'exit 1'
+tool apt-get 'case $* in *--simulate*) ;; *llvm-99*) exit 100 ;; esac'
+run
+has 'status 0' 'llvmdev=99'
+
 system 'an interrupted download' Linux
 tool micromamba 'unpack-llvm "$4"; exit 1'
 run
