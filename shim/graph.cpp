@@ -144,8 +144,8 @@ extern "C" Graph *orcjit_shim_graph_new() { return new Graph; }
 extern "C" void orcjit_shim_graph_free(Graph *Unit, Session *S) {
   uint64_t Interned = Unit->NameCount + 1;
   delete Unit;
-  // Sweeping the pool walks all of it, so wait until a fair share may be dead.
-  if ((S->Unswept += Interned) > 1024 + S->Live) {
+  // Sweeping the pool of names walks all of it, so that waits until many may be dead.
+  if ((S->Unswept += Interned) > 1024) {
     S->Unswept = 0;
     S->names()->clearDeadEntries();
   }

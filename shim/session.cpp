@@ -16,8 +16,8 @@ using namespace orcjit;
 namespace {
 /// Tells the client where everything landed, while the graph still exists.
 Error report(LinkGraph &G) {
-  const Client &C = *Job::Current->Caller;
-  const Graph &Unit = *Job::Current->Unit;
+  const Client &C = ActiveLink::Current->Caller;
+  const Graph &Unit = ActiveLink::Current->Unit;
   for (auto &[Name, D] : Unit.Definitions)
     C.OnSymbol(C.Context, Bytes::of(Name), D.Sym->getAddress().getValue(), D.Object, D.Hidden,
                D.IsCode);
@@ -30,8 +30,8 @@ Error report(LinkGraph &G) {
 }
 
 Error placeImageBase(LinkGraph &G) {
-  Job &J = *Job::Current;
-  coff::setImageBase(G, *J.Unit, baseOf(*J.Place) - coff::ImageBaseLead);
+  ActiveLink &Link = *ActiveLink::Current;
+  coff::setImageBase(G, Link.Unit, Link.Place.SlabBase - coff::ImageBaseLead);
   return Error::success();
 }
 
@@ -50,36 +50,37 @@ public:
   void notifyTransferringResources(JITDylib &, ResourceKey, ResourceKey) override {}
 };
 
-/// Stands for a graph in ORC's symbol table. ORC may materialize it on any thread that is doing a
-/// lookup, so it only hands the right to link back to the thread that asked.
-class Ticket : public MaterializationUnit {
-  std::promise<std::unique_ptr<MaterializationResponsibility>> Right;
+/// Exists to obtain the MaterializationResponsibility that linking a graph takes. ORC may
+/// materialize it on any thread that is doing a lookup, so it only hands that back to the thread
+/// that asked.
+class PlaceholderUnit : public MaterializationUnit {
+  std::promise<std::unique_ptr<MaterializationResponsibility>> Responsibility;
 
 public:
-  explicit Ticket(SymbolStringPtr Name)
+  explicit PlaceholderUnit(SymbolStringPtr Name)
       : MaterializationUnit(
             Interface({{Name, JITSymbolFlags::MaterializationSideEffectsOnly}}, nullptr)) {}
 
-  auto right() { return Right.get_future(); }
+  auto responsibility() { return Responsibility.get_future(); }
   StringRef getName() const override { return "orcjit"; }
   void materialize(std::unique_ptr<MaterializationResponsibility> R) override {
-    Right.set_value(std::move(R));
+    Responsibility.set_value(std::move(R));
   }
   void discard(const JITDylib &, const SymbolStringPtr &) override {}
 };
 
 void recordFailure(Error E) {
   std::string Reason = toString(std::move(E));
-  if (Job *J = Job::Current; J && J->Reason.empty()) {
-    J->Failed = true;
-    J->Reason = Reason;
+  if (ActiveLink *Link = ActiveLink::Current; Link && Link->Reason.empty()) {
+    Link->Failed = true;
+    Link->Reason = Reason;
   }
 }
 } // namespace
 
 extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink Failure) {
   auto S = std::make_unique<Session>();
-  S->Memory = createSlabRouter();
+  S->Memory = createMemoryManager();
   LLJITBuilder Builder;
   Builder.setJITTargetMachineBuilder(JITTargetMachineBuilder(Triple(TripleName.str())))
       .setDataLayout(DataLayout(Layout.str()))
@@ -109,42 +110,27 @@ extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink
 
 extern "C" void orcjit_shim_session_free(Session *S) { delete S; }
 
-/// Links a bound graph. The result is for `orcjit_shim_unlink`, on failure too.
-extern "C" ResourceTracker *orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller,
-                                             bool *Failed, Sink Failure) {
-  Job J;
-  J.Caller = Caller;
-  J.Unit = Unit;
+/// Links a bound graph. The client owns the memory, so ORC forgets the graph at once.
+extern "C" bool orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller, Sink Failure) {
+  ActiveLink Link(*Caller, *Unit);
   ExecutionSession &ES = S->Jit->getExecutionSession();
   JITDylib &Library = S->Jit->getMainJITDylib();
   ResourceTrackerSP Tracker = Library.createResourceTracker();
 
   SymbolStringPtr Name = ES.intern("$" + std::to_string(S->Links++));
-  auto Unlinked = std::make_unique<Ticket>(Name);
-  auto Right = Unlinked->right();
+  auto Placeholder = std::make_unique<PlaceholderUnit>(Name);
+  auto Responsibility = Placeholder->responsibility();
   // The name is new, so it cannot clash.
-  cantFail(Library.define(std::move(Unlinked), Tracker));
+  cantFail(Library.define(std::move(Placeholder), Tracker));
   ES.lookup(
       LookupKind::Static, {{&Library, JITDylibLookupFlags::MatchAllSymbols}},
       SymbolLookupSet(Name, orc::SymbolLookupFlags::WeaklyReferencedSymbol), SymbolState::Ready,
       [](Expected<SymbolMap> Result) { consumeError(Result.takeError()); },
       NoDependenciesToRegister);
   static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer())
-      .emit(Right.get(), std::move(Unit->G));
+      .emit(Responsibility.get(), std::move(Unit->G));
 
-  ++S->Live;
-  *Failed = J.Failed;
-  Failure.put(J.Reason);
-  Tracker->Retain();
-  return Tracker.get();
-}
-
-/// `Place` is the last slab that the client offered to the link.
-extern "C" void orcjit_shim_unlink(Session *S, ResourceTracker *Tracker, Slab *Place) {
-  Job J;
-  J.Place = Place;
   // Only a plugin or a mapper could fail, and ours do not.
   consumeError(Tracker->remove());
-  Tracker->Release();
-  --S->Live;
+  return Link.Failed ? Failure.fail(Link.Reason) : true;
 }

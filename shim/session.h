@@ -1,4 +1,4 @@
-// The LLJIT, and the link or unlink that a thread is doing in it.
+// The LLJIT, and the link that a thread is doing in it.
 #pragma once
 
 #include "graph.h"
@@ -12,60 +12,61 @@ namespace orcjit {
 /// In the order in which JITLink lays segments out.
 enum Lane : uint32_t { Constants, Data, Code, LaneCount };
 
-/// What a graph takes of a slab. Mirrored in src/memory/plan.rs.
-struct Need {
+/// What a graph takes of a slab. Mirrored in src/base/layout.rs.
+struct Footprint {
   uint64_t Size[LaneCount];
   uint64_t Alignment;
 };
 
-class Slab;
+/// The range of a slab in which a graph is laid out. Mirrored in src/ffi/session.rs.
+struct Placement {
+  uint64_t Start, Size, Granule, Stride, SlabBase;
+};
 
 /// The caller's side of a link. Mirrored in src/ffi/session.rs.
 struct Client {
   void *Context;
   /// Whether the constants should go into the pages of the code.
-  bool (*ConstantsJoinCode)(void *, const Need *);
+  bool (*ConstantsJoinCode)(void *, const Footprint *);
   /// How many bytes of address space to leave after the code, given the number of FDEs.
-  uint64_t (*CodePadding)(void *, const Need *, uint64_t Fdes);
-  /// A slab to try, asked for again as long as they are full. Null ends the link.
-  Slab *(*NextSlab)(void *, const Need *);
+  uint64_t (*CodePadding)(void *, const Footprint *, uint64_t Fdes);
+  /// Finds a range for the graph. False ends the link.
+  bool (*Allocate)(void *, const Footprint *, Placement *);
   /// Makes a range usable and fills its start. False ends the link.
   bool (*Write)(void *, Lane, uint64_t Address, uint64_t Size, Bytes Content);
   void (*OnSymbol)(void *, Bytes Name, uint64_t Address, uint32_t Object, bool Hidden, bool IsCode);
   void (*OnSection)(void *, Bytes Name, uint64_t Address, uint64_t Size);
   void (*OnIfunc)(void *, uint64_t Slot, uint64_t Resolver);
 };
-static_assert(sizeof(Need) == 32 && sizeof(Client) == 64);
+static_assert(sizeof(Footprint) == 32 && sizeof(Placement) == 40 && sizeof(Client) == 64);
 
-/// JITLink calls plugins and memory managers on the linking thread, and passes them no context.
-struct Job {
-  const Client *Caller = nullptr;
-  Graph *Unit = nullptr;
-  LinkGraph *Placing = nullptr;
-  Slab *Place = nullptr;
-  /// The content size of each segment that has yet to get its working memory, last first.
-  llvm::SmallVector<uint64_t, LaneCount> Unprepared;
+/// The link that a thread is doing. JITLink calls plugins and memory managers on the linking
+/// thread, and passes them no context.
+struct ActiveLink {
+  const Client &Caller;
+  Graph &Unit;
+  Placement Place{};
+  /// Lays the graph out within `Place`.
+  std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> Manager;
   bool Failed = false;
   std::string Reason;
 
-  Job() { Current = this; }
-  ~Job() { Current = nullptr; }
-  static inline thread_local Job *Current = nullptr;
+  ActiveLink(const Client &Caller, Graph &Unit) : Caller(Caller), Unit(Unit) { Current = this; }
+  ~ActiveLink() { Current = nullptr; }
+  static inline thread_local ActiveLink *Current = nullptr;
 };
 
 struct Session {
   std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> Memory;
   std::unique_ptr<llvm::orc::LLJIT> Jit;
-  std::atomic<uint64_t> Links{0}, Live{0};
+  std::atomic<uint64_t> Links{0};
   /// How many names were interned since the pool was last swept.
   std::atomic<uint64_t> Unswept{0};
 
   auto names() { return Jit->getExecutionSession().getSymbolStringPool(); }
 };
 
-/// slabs.cpp: places each graph in the slab that the job's client offers.
-std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> createSlabRouter();
-/// slabs.cpp: the lowest address of a slab.
-uint64_t baseOf(const Slab &S);
+/// slabs.cpp: places each graph in the range that the active link's client gives.
+std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> createMemoryManager();
 
 } // namespace orcjit

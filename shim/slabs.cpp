@@ -1,6 +1,7 @@
-// Each slab is a MapperJITLinkMemoryManager over one reservation, so an empty one can be given
-// back. The manager hands out a contiguous range; shifting each segment of it into a lane of
-// equal permissions lets the kernel merge the mappings of neighbouring modules.
+// Lays a graph out in a slab. The client picks the range, since MapperJITLinkMemoryManager searches
+// its holes one by one and never gives a reservation back; a manager then fills that one range.
+// Shifting each segment into a lane of equal permissions lets the kernel merge the mappings of
+// neighbouring modules.
 #include "session.h"
 
 #include "llvm/ExecutionEngine/Orc/MapperJITLinkMemoryManager.h"
@@ -11,10 +12,6 @@ using namespace llvm::orc;
 
 namespace orcjit {
 namespace {
-struct Geometry {
-  uint64_t Base, Capacity, Granule, Stride;
-};
-
 bool has(MemProt Prot, MemProt Bit) { return (Prot & Bit) != MemProt::None; }
 
 Lane laneOf(MemProt Prot) {
@@ -25,39 +22,42 @@ MemProt protectionOf(Lane L) {
   return MemProt::Read | (L == Code ? MemProt::Exec : L == Data ? MemProt::Write : MemProt::None);
 }
 
-/// The client owns the pages: it fills them through `Write`, and discards them after an unlink.
+/// The client owns the pages: it fills them through `Write`, and discards them at unload.
 class LaneMapper : public MemoryMapper {
-  Geometry Shape;
-  bool Reserved = false;
+  LinkGraph &G;
+  Placement Place;
+  /// The content size of each segment that has yet to get its working memory, last first.
+  SmallVector<uint64_t, LaneCount> Unprepared;
 
 public:
-  explicit LaneMapper(Geometry Shape) : Shape(Shape) {}
+  LaneMapper(LinkGraph &G, Placement Place, ArrayRef<uint64_t> ContentSizes)
+      : G(G), Place(Place), Unprepared(ContentSizes) {}
 
-  unsigned getPageSize() override { return Shape.Granule; }
+  unsigned getPageSize() override { return Place.Granule; }
 
-  void reserve(size_t, OnReservedFunction Done) override {
-    if (std::exchange(Reserved, true))
-      return Done(failure("the slab is full"));
-    Done(ExecutorAddrRange(ExecutorAddr(Shape.Base), Shape.Capacity));
+  void reserve(size_t Size, OnReservedFunction Done) override {
+    if (Size > Place.Size)
+      return Done(failure("it is larger than it measured"));
+    Done(ExecutorAddrRange(ExecutorAddr(Place.Start), Place.Size));
   }
 
   /// The size that the manager passes includes the zero fill, which needs no working memory.
   char *prepare(ORCJIT_GRAPH_AND ExecutorAddr, size_t) override {
-    auto Buffer = Job::Current->Placing->allocateBuffer(Job::Current->Unprepared.pop_back_val());
+    auto Buffer = G.allocateBuffer(Unprepared.pop_back_val());
     std::fill(Buffer.begin(), Buffer.end(), 0);
     return Buffer.data();
   }
 
-  /// Never fails, since the manager would leak the range: the job remembers instead.
+  /// The client remembers why a write failed, so no error is passed to JITLink.
   void initialize(AllocInfo &Info, OnInitializedFunction Done) override {
-    Job &J = *Job::Current;
+    ActiveLink &Link = *ActiveLink::Current;
     for (auto &Segment : Info.Segments) {
       Lane L = laneOf(Segment.AG.getMemProt());
-      uint64_t Address = Info.MappingBase.getValue() + Segment.Offset + L * Shape.Stride;
+      uint64_t Address = Info.MappingBase.getValue() + Segment.Offset + L * Place.Stride;
       uint64_t Size = Segment.ContentSize + Segment.ZeroFillSize;
-      if (Size && !J.Failed)
-        J.Failed = !J.Caller->Write(J.Caller->Context, L, Address, Size,
-                                    {Segment.WorkingMem, Segment.ContentSize});
+      if (Size && !Link.Failed)
+        Link.Failed = !Link.Caller.Write(Link.Caller.Context, L, Address, Size,
+                                         {Segment.WorkingMem, Segment.ContentSize});
     }
     Done(Info.MappingBase);
   }
@@ -67,28 +67,6 @@ public:
   }
 
   void release(ArrayRef<ExecutorAddr>, OnReleasedFunction Done) override { Done(Error::success()); }
-};
-
-/// The manager's own `abandon` leaks the range, and on LLVM 19 unmaps the whole slab.
-class Pending : public JITLinkMemoryManager::InFlightAlloc {
-  JITLinkMemoryManager &Owner;
-  std::unique_ptr<InFlightAlloc> Inner;
-
-public:
-  Pending(JITLinkMemoryManager &Owner, std::unique_ptr<InFlightAlloc> Inner)
-      : Owner(Owner), Inner(std::move(Inner)) {}
-
-  void finalize(OnFinalizedFunction Done) override {
-    // `Done` may destroy this object.
-    auto Running = std::move(Inner);
-    Running->finalize(std::move(Done));
-  }
-
-  void abandon(OnAbandonedFunction Done) override {
-    Job::Current->Failed = true;
-    auto Finalized = Inner->finalize();
-    Done(Finalized ? Owner.deallocate(std::move(*Finalized)) : Finalized.takeError());
-  }
 };
 
 /// Gives each section the protection of a lane.
@@ -115,8 +93,8 @@ uint64_t countFdes(LinkGraph &G) {
   });
 }
 
-Need measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
-  Need N{{}, 1};
+Footprint measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
+  Footprint N{{}, 1};
   ContentSizes.clear();
   BasicLayout Layout(G);
   for (auto &[Group, Segment] : Layout.segments()) {
@@ -126,79 +104,52 @@ Need measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
   }
   return N;
 }
-} // namespace
 
-class Slab : public MapperJITLinkMemoryManager {
-public:
-  const uint64_t Base, Stride;
-
-  explicit Slab(Geometry Shape)
-      : MapperJITLinkMemoryManager(Shape.Capacity, std::make_unique<LaneMapper>(Shape)),
-        Base(Shape.Base), Stride(Shape.Stride) {}
-
-  /// Null if the graph does not fit.
-  std::unique_ptr<JITLinkMemoryManager::InFlightAlloc> place(LinkGraph &G) {
-    std::unique_ptr<JITLinkMemoryManager::InFlightAlloc> Placed;
-    allocate(nullptr, G, [&](AllocResult Result) {
-      if (Result)
-        Placed = std::make_unique<Pending>(*this, std::move(*Result));
-      else
-        consumeError(Result.takeError());
-    });
-    if (Placed)
-      for (Section &S : G.sections())
-        if (isAllocated(S))
-          for (Block *B : S.blocks())
-            B->setAddress(B->getAddress() + laneOf(S.getMemProt()) * Stride);
-    return Placed;
-  }
-};
-
-namespace {
-class SlabRouter : public JITLinkMemoryManager {
+class SlabMemoryManager : public JITLinkMemoryManager {
 public:
   void allocate(const JITLinkDylib *, LinkGraph &G, OnAllocatedFunction Done) override {
-    Job &J = *Job::Current;
-    J.Placing = &G;
+    ActiveLink &Link = *ActiveLink::Current;
+    SmallVector<uint64_t, LaneCount> ContentSizes;
     if (Error E = sortIntoLanes(G))
       return Done(std::move(E));
-    Need N = measure(G, J.Unprepared);
+    Footprint N = measure(G, ContentSizes);
     if (!N.Size[Constants] && !N.Size[Data] && !N.Size[Code]) {
       // The manager tells allocations apart by their address, so none may be empty.
       G.createZeroFillBlock(sectionNamed(G, "$padding", MemProt::Read), 1, ExecutorAddr(), 1, 0);
-      N = measure(G, J.Unprepared);
-    } else if (J.Caller->ConstantsJoinCode(J.Caller->Context, &N)) {
+      N = measure(G, ContentSizes);
+    } else if (Link.Caller.ConstantsJoinCode(Link.Caller.Context, &N)) {
       for (Section &S : G.sections())
         if (laneOf(S.getMemProt()) == Constants)
           S.setMemProt(protectionOf(Code));
-      N = measure(G, J.Unprepared);
+      N = measure(G, ContentSizes);
     }
-    if (uint64_t Padding = J.Caller->CodePadding(J.Caller->Context, &N, countFdes(G))) {
+    if (uint64_t Padding = Link.Caller.CodePadding(Link.Caller.Context, &N, countFdes(G))) {
       G.createZeroFillBlock(sectionNamed(G, "$code_padding", protectionOf(Code)), Padding,
                             ExecutorAddr(), 1, 0);
-      N = measure(G, J.Unprepared);
+      N = measure(G, ContentSizes);
     }
-    while ((J.Place = J.Caller->NextSlab(J.Caller->Context, &N)))
-      if (auto Placed = J.Place->place(G))
-        return Done(std::move(Placed));
-    Done(failure("no slab"));
+    if (!Link.Caller.Allocate(Link.Caller.Context, &N, &Link.Place))
+      return Done(failure("no memory"));
+    Link.Manager = std::make_unique<MapperJITLinkMemoryManager>(
+        Link.Place.Granule, std::make_unique<LaneMapper>(G, Link.Place, ContentSizes));
+    Link.Manager->allocate(nullptr, G, [&](AllocResult Result) {
+      if (Result)
+        for (Section &S : G.sections())
+          if (isAllocated(S))
+            for (Block *B : S.blocks())
+              B->setAddress(B->getAddress() + laneOf(S.getMemProt()) * Link.Place.Stride);
+      Done(std::move(Result));
+    });
   }
 
   void deallocate(std::vector<FinalizedAlloc> Allocations, OnDeallocatedFunction Done) override {
-    Job::Current->Place->deallocate(std::move(Allocations), std::move(Done));
+    ActiveLink::Current->Manager->deallocate(std::move(Allocations), std::move(Done));
   }
 };
 } // namespace
 
-std::unique_ptr<JITLinkMemoryManager> createSlabRouter() { return std::make_unique<SlabRouter>(); }
-
-uint64_t baseOf(const Slab &S) { return S.Base; }
-
-extern "C" Slab *orcjit_shim_slab_new(uint64_t Base, uint64_t Capacity, uint64_t Granule,
-                                      uint64_t Stride) {
-  return new Slab({Base, Capacity, Granule, Stride});
+std::unique_ptr<JITLinkMemoryManager> createMemoryManager() {
+  return std::make_unique<SlabMemoryManager>();
 }
-
-extern "C" void orcjit_shim_slab_free(Slab *S) { delete S; }
 
 } // namespace orcjit

@@ -25,41 +25,43 @@
 //! Input is trusted like a library that one links: this is no sandbox. Mistakes in it get an
 //! [`Error`], but corrupted bitcode can crash LLVM's reader.
 
-mod abi;
-mod builder;
-mod compile;
-mod engine;
-mod error;
-mod ffi;
-mod function;
-mod info;
-mod input;
-mod ir;
-mod jit;
-mod lazy;
+// In the order of their layers: each imports only from those after it.
+mod api;
+
+mod modules;
+
 mod link;
-mod loaded;
-mod memory;
-mod module;
-mod replaceable;
+
+mod place;
+
+mod compile;
+
+mod prepare;
+
+mod read;
+
 mod runtime;
-mod sync;
-mod sys;
+
 mod target;
-mod thunks;
+
+mod ffi;
+
+mod sys;
+
+mod base;
 
 pub use inkwell;
 
-pub use crate::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
-pub use crate::builder::{JitBuilder, OptLevel};
-pub use crate::compile::Compiler;
-pub use crate::error::{Error, Result};
-pub use crate::function::Function;
-pub use crate::info::{Host, Stats};
-pub use crate::input::{Input, IrModule};
-pub use crate::jit::Jit;
-pub use crate::module::JitModule;
-pub use crate::replaceable::{Replaceable, Replaced};
+pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
+pub use crate::api::builder::{JitBuilder, OptLevel};
+pub use crate::api::compiler::Compiler;
+pub use crate::api::function::Function;
+pub use crate::api::info::{Host, Stats};
+pub use crate::api::input::{Input, IrModule};
+pub use crate::api::jit::Jit;
+pub use crate::api::module::JitModule;
+pub use crate::api::replaceable::{Replaceable, Replaced};
+pub use crate::base::error::{Error, Result};
 pub use crate::target::Target;
 
 #[cfg(doctest)]

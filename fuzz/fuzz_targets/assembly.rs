@@ -2,8 +2,13 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../src/ir"]
-mod ir {
+#[path = "../../src/read"]
+mod read {
+    pub mod limits;
+}
+
+#[path = "../../src/prepare"]
+mod prepare {
     pub mod check {
         pub type Verdict<T = ()> = Result<T, String>;
 
@@ -21,9 +26,8 @@ mod ir {
             assembly::Budget::default().spend(text)
         }
     }
-    mod limits;
 }
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    let _ = ir::check::spend(text);
+    let _ = prepare::check::spend(text);
 });

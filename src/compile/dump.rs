@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io, process};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::sys::files;
 
 fn refused(folder: &Path, error: &io::Error) -> Error {

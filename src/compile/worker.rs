@@ -1,65 +1,167 @@
-//! Compile workers: a large stack, and the LLVM objects that are worth keeping between modules.
+//! Workers, which run jobs: each is a large stack, and the LLVM objects that are worth keeping
+//! between modules.
 //!
-//! A worker is no thread. The caller borrows one and runs it itself, so there is no hand-over to
+//! A worker is not a thread. The caller borrows one and runs it itself, so there is no hand-over to
 //! wait for, as many compiles run at once as there are callers, and workers survive `fork`.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry as MapEntry;
 use std::mem;
+use std::rc::Rc;
 
-use crate::error::{Error, Result};
+use super::backend::{self, CodeGenerator};
+use super::job::{Artifact, Generator, Job, JobInput, Options, Output};
+use super::split::Outline;
+use super::{cache, optimize};
+use crate::base::error::{Error, Result};
+use crate::ffi::context::Context;
 use crate::ffi::fatal::{Failure, Stack};
-use crate::ffi::machine::Machine;
-use crate::ir::cpu::KnownAttributes;
-use crate::sync::{Lock, Section};
+use crate::ffi::machine::{Machine, Optimizer};
+use crate::ffi::reader::ModuleView;
+use crate::prepare::interface::Entry;
+use crate::prepare::{self, KnownAttributes};
+use crate::read::{self, Source};
+use crate::sys::sync::{LlvmGuard, Lock};
 use crate::target::Target;
 
 /// LLVM recurses over nested types, constants and metadata. Untouched pages cost nothing.
 const STACK_SIZE: usize = 64 << 20;
 
-pub(super) struct Backend {
-    pub machine: Machine,
-    pub known_attributes: KnownAttributes,
+pub(super) fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
+    Error::Compile { module: name.to_owned(), function, reason }
+}
+
+/// What a worker keeps for one optimisation level.
+struct LevelTools {
+    /// The optimiser and the generators share it, and with it LLVM's costly cache of subtargets.
+    machine: Rc<Machine>,
+    optimizer: Optimizer,
+    generators: HashMap<Generator, Box<dyn CodeGenerator>>,
+}
+
+/// All that a worker keeps between jobs. It only saves time: a job gives the same result without it.
+#[derive(Default)]
+struct Tools {
+    levels: HashMap<u32, LevelTools>,
+    known_attributes: KnownAttributes,
+}
+
+impl Tools {
+    fn at_level(&mut self, target: &Target, level: u32) -> Result<&mut LevelTools> {
+        Ok(match self.levels.entry(level) {
+            MapEntry::Occupied(entry) => entry.into_mut(),
+            MapEntry::Vacant(entry) => {
+                let machine = Rc::new(target.machine(level)?);
+                let optimizer = Optimizer::new(Rc::clone(&machine), level >= 2);
+                entry.insert(LevelTools { machine, optimizer, generators: HashMap::new() })
+            }
+        })
+    }
+
+    fn compile(&mut self, target: &Target, job: Job<'_>, output: Output) -> Result<Artifact> {
+        let Job { name, input, options } = job;
+        let (context, failed) = (Context::new(), |failure| failed(name, failure));
+        let (mut module, entries) = match input {
+            JobInput::Whole(source) => {
+                let mut module = read::read(&context, name, source, target, options.debug_info)?;
+                let entries =
+                    prepare::whole(&mut module, target, &mut self.known_attributes).map_err(failed)?;
+                (module, entries)
+            }
+            JobInput::Part(part) => {
+                let mut module = part.read(&context, name, options.debug_info)?;
+                prepare::part(&mut module, target);
+                (module, Vec::new())
+            }
+        };
+        let reads_files = cache::reads_files(&module);
+        let LevelTools { machine, optimizer, generators } = self.at_level(target, options.level)?;
+        optimize::run(optimizer, &mut module, options).map_err(failed)?;
+        let generator = generators
+            .entry(options.generator)
+            .or_insert_with(|| backend::create(options.generator, machine));
+        let code = match output {
+            Output::Object => generator.object(&mut module, options),
+            Output::Assembly => generator.assembly(&mut module),
+            Output::Ir => Ok(module.print().into_bytes()),
+        };
+        if backend::taints_machine(&module, target) {
+            self.levels.remove(&options.level);
+        }
+        Ok(Artifact { code: code.map_err(failed)?, entries, reads_files })
+    }
 }
 
 struct Worker {
     stack: Stack,
-    backend: Backend,
+    tools: Tools,
 }
 
+// SAFETY: every `Rc` of a machine is within one `Tools`, so all its users move
+// to another thread together. None of these LLVM objects is tied to a thread.
+unsafe impl Send for Worker {}
+
+/// The idle workers. There are as many as there have ever been jobs at once.
 #[derive(Default)]
-pub(super) struct Workers {
-    idle: Lock<Vec<Worker>>,
-}
+pub(super) struct WorkerPool(Lock<Vec<Worker>>);
 
-impl Workers {
-    /// The inner error is a fatal one of LLVM's, which leaks what `job` and its worker held.
+impl WorkerPool {
+    /// Runs `work` on a worker. A fatal error of LLVM's becomes an error about the module `name`, and
+    /// leaks what `work` and the worker held.
     ///
     /// # Safety
-    /// As for [`Stack::run`], where the backend is taken care of.
-    pub unsafe fn run<R>(
-        &self,
-        target: &Target,
-        level: u32,
-        job: impl FnOnce(&mut Backend) -> R,
-    ) -> Result<Result<R, Failure>> {
-        let _section = Section::enter();
-        let idle = self.idle.lock().pop();
+    /// As for [`Stack::run`], except that the worker's tools are taken care of.
+    unsafe fn run<R>(&self, name: &str, work: impl FnOnce(&mut Tools) -> Result<R>) -> Result<R> {
+        let _llvm = LlvmGuard::enter();
+        let idle = self.0.lock().pop();
         let mut worker = match idle {
             Some(worker) => worker,
             None => Worker {
                 stack: Stack::new(STACK_SIZE)
                     .map_err(|source| Error::Memory { purpose: "a stack to compile on".into(), source })?,
-                backend: Backend {
-                    machine: target.machine(level)?,
-                    known_attributes: KnownAttributes::default(),
-                },
+                tools: Tools::default(),
             },
         };
-        // SAFETY: the caller's promise; after an error the backend is forgotten.
-        let outcome = unsafe { worker.stack.run(|| job(&mut worker.backend)) };
+        // SAFETY: the caller's promise. After a fatal error the tools are forgotten.
+        let outcome = unsafe { worker.stack.run(|| work(&mut worker.tools)) };
         match outcome {
-            Ok(_) => self.idle.lock().push(worker),
-            Err(_) => mem::forget(worker.backend.machine),
+            Ok(_) => self.0.lock().push(worker),
+            Err(_) => mem::forget(worker.tools),
         }
-        Ok(outcome)
+        outcome.map_err(|failure| failed(name, failure))?
+    }
+
+    pub fn compile(&self, target: &Target, job: Job<'_>, output: Output) -> Result<Artifact> {
+        // SAFETY: the job holds no lock across a call into LLVM. It changes only the tools and objects
+        // that it owns, and the user's module as `Verified::copy_into` describes.
+        unsafe { self.run(job.name, |tools| tools.compile(target, job, output)) }
+    }
+
+    pub fn outline(
+        &self,
+        target: &Target,
+        name: &str,
+        source: Source<'_>,
+        options: &Options,
+    ) -> Result<Option<(Outline, Vec<Entry>)>> {
+        let work =
+            |tools: &mut Tools| Outline::new(name, source, target, options, &mut tools.known_attributes);
+        // SAFETY: as in `compile`.
+        unsafe { self.run(name, work) }
+    }
+
+    /// Verifies the user's module and writes it as bitcode, both of which may recurse deeply.
+    pub fn serialize(&self, name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+        // SAFETY: this takes no lock, and only reads the module.
+        unsafe { self.run(name, |_| read::copy(name, module)) }
+    }
+
+    pub fn check_passes(&self, target: &Target, level: u32, passes: &str) -> Result<()> {
+        let work = |tools: &mut Tools| {
+            let optimizer = &mut tools.at_level(target, level)?.optimizer;
+            optimizer.check(passes).map_err(|reason| Error::option("passes", passes, reason))
+        };
+        // SAFETY: this takes no lock, and changes only the tools.
+        unsafe { self.run(passes, work) }
     }
 }

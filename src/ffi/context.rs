@@ -142,6 +142,11 @@ impl Module<'_> {
         Ok(())
     }
 
+    pub fn print(&self) -> String {
+        // SAFETY: the module is live, and LLVM returns a string for us to dispose of.
+        unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
+    }
+
     pub fn assembly(&self) -> &[u8] {
         let mut size = 0;
         // SAFETY: the module is live, and owns the `size` bytes that it points to.

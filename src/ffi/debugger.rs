@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use super::bytes::Bytes;
+use crate::sys::sync::ForkGuard;
 
 unsafe extern "C" {
     fn orcjit_shim_show_to_debugger(object: Bytes<'_>) -> NonNull<c_void>;
@@ -23,6 +24,7 @@ unsafe impl Sync for Shown {}
 
 impl Shown {
     pub fn new(object: Vec<u8>) -> Self {
+        let _fork = ForkGuard::enter();
         // SAFETY: the bytes stay where they are until `drop` has hidden them.
         Self { entry: unsafe { orcjit_shim_show_to_debugger(Bytes::of(&object)) }, _object: object }
     }
@@ -30,6 +32,7 @@ impl Shown {
 
 impl Drop for Shown {
     fn drop(&mut self) {
+        let _fork = ForkGuard::enter();
         // SAFETY: `new` made the entry, and this is its only removal.
         unsafe { orcjit_shim_hide_from_debugger(self.entry) }
     }

@@ -11,13 +11,13 @@ use super::reader::write_bitcode;
 
 /// Mirrored, like `Member`, in `shim/excerpt.cpp`.
 #[repr(u32)]
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     Exported,
     /// No other part refers to it.
     Private,
     /// Defined elsewhere, and here only to be inlined.
-    Borrowed,
+    InlineOnly,
 }
 
 #[repr(C)]
@@ -83,7 +83,7 @@ pub(crate) fn read_part<'c>(
 }
 
 /// A module whose globals have been read once, for many parts. It grows by each part that it gives.
-pub(crate) struct Index {
+pub(crate) struct PartReader {
     /// The context deletes it.
     module: LLVMModuleRef,
     // Dropped in this order.
@@ -92,9 +92,9 @@ pub(crate) struct Index {
 }
 
 // SAFETY: nothing else points into the context, and LLVM does not tie one to a thread.
-unsafe impl Send for Index {}
+unsafe impl Send for PartReader {}
 
-impl Index {
+impl PartReader {
     pub fn new(bitcode: &Arc<[u8]>) -> Result<Self, String> {
         let context = Context::new();
         context.discard_value_names();

@@ -16,7 +16,7 @@ unsafe extern "C" {
 }
 
 /// An error that LLVM reported, fatal or not.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub reason: String,
     /// The function that a pass was working on.

@@ -1,11 +1,12 @@
-//! A target machine, with the optimiser and the code generator that borrow it.
+//! A target machine, with the optimiser and the code generator that use it.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
+use std::rc::Rc;
 
 use super::bytes::{Bytes, Sink, checked, take_message};
 use super::context::Module;
-use super::llvm::core::LLVMPrintModuleToString;
 use super::llvm::prelude::LLVMModuleRef;
 use super::llvm::target::{LLVMCopyStringRepOfTargetData, LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use super::llvm::target_machine::{
@@ -35,25 +36,10 @@ unsafe extern "C" {
     fn orcjit_shim_emit_and_free(emitter: NonNull<c_void>, module: LLVMModuleRef, out: Sink<'_>);
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Output {
-    /// An object, from a code generator that is kept for the next module.
-    ObjectReusing,
-    Object,
-    Assembly,
-    /// The IR, as the code generator would get it.
-    Ir,
-}
-
+/// An LLVM `TargetMachine`.
 pub(crate) struct Machine {
     raw: LLVMTargetMachineRef,
-    level: u32,
-    optimizer: Option<NonNull<c_void>>,
-    emitter: Option<NonNull<c_void>>,
 }
-
-// SAFETY: these LLVM objects have no tie to a thread, and every use takes `&mut self` or reads.
-unsafe impl Send for Machine {}
 
 impl Machine {
     /// `None` if LLVM lacks the target. `level` is 0 to 3.
@@ -66,7 +52,7 @@ impl Machine {
             level,
             large_model,
         );
-        (!raw.is_null()).then(|| Self { raw, level, optimizer: None, emitter: None })
+        (!raw.is_null()).then(|| Self { raw })
     }
 
     pub fn data_layout(&self) -> String {
@@ -79,35 +65,10 @@ impl Machine {
         }
     }
 
-    pub fn into_inkwell(mut self) -> inkwell::targets::TargetMachine {
-        self.free_borrowers();
-        // SAFETY: the machine is live, and we give up our claim to it.
-        unsafe { inkwell::targets::TargetMachine::new(std::mem::ManuallyDrop::new(self).raw) }
-    }
-
-    fn free_borrowers(&mut self) {
-        self.reset();
-        if let Some(optimizer) = self.optimizer.take() {
-            // SAFETY: we owned it, and it is no longer stored.
-            unsafe { orcjit_shim_optimizer_free(optimizer) }
-        }
-    }
-
-    /// Runs `passes` on a valid module. With none, only checks that they parse.
-    pub fn optimize(&mut self, module: Option<&mut Module<'_>>, passes: &str) -> Result<(), String> {
-        let module = module.map_or(ptr::null_mut(), |module| module.raw);
-        // SAFETY: the machine outlives its optimiser, and the module is null or ours to change.
-        checked(|failure| unsafe {
-            let optimizer =
-                *self.optimizer.get_or_insert_with(|| orcjit_shim_optimizer_new(self.raw, self.level >= 2));
-            orcjit_shim_optimize(optimizer, module, Bytes::of(passes), failure)
-        })
-    }
-
     /// Takes a module's non-integral address spaces out of its layout, once the optimiser is done.
     /// The code generator requires the machine's own layout: LLVM 23 refuses any other, and earlier
     /// versions assert.
-    fn impose_data_layout(&self, module: &mut Module<'_>) {
+    pub fn impose_data_layout(&self, module: &mut Module<'_>) {
         // SAFETY: the machine and the module are live, and the module copies the layout.
         unsafe {
             let layout = LLVMCreateTargetDataLayout(self.raw);
@@ -116,41 +77,120 @@ impl Machine {
         }
     }
 
-    /// Generates code for a valid module. Errors go to its context.
-    pub fn emit(&mut self, module: &mut Module<'_>, output: Output) -> Option<Vec<u8>> {
-        if output != Output::Ir {
-            self.impose_data_layout(module);
-        }
-        let mut bytes = Vec::new();
-        // SAFETY: the machine outlives its emitters, and the module is ours to change.
-        unsafe {
-            orcjit_shim_keep_bfloat_subnormals(self.raw, module.raw);
-            if output == Output::Ir {
-                bytes = take_message(LLVMPrintModuleToString(module.raw)).into_bytes();
-            } else if output == Output::ObjectReusing {
-                self.emitter = self.emitter.or_else(|| orcjit_shim_emitter_new(self.raw, false));
-                orcjit_shim_emit(self.emitter?, module.raw, Sink::append(&mut bytes));
-            } else {
-                let emitter = orcjit_shim_emitter_new(self.raw, output == Output::Assembly)?;
-                orcjit_shim_emit_and_free(emitter, module.raw, Sink::append(&mut bytes));
-            }
-        }
-        Some(bytes)
-    }
-
-    /// Drops the kept code generator, whose state an error may have left unclean.
-    pub fn reset(&mut self) {
-        if let Some(emitter) = self.emitter.take() {
-            // SAFETY: we owned it, and it is no longer stored.
-            unsafe { orcjit_shim_emitter_free(emitter) }
-        }
+    pub fn into_inkwell(self) -> inkwell::targets::TargetMachine {
+        // SAFETY: the machine is live, and we give up our claim to it.
+        unsafe { inkwell::targets::TargetMachine::new(ManuallyDrop::new(self).raw) }
     }
 }
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        self.free_borrowers();
-        // SAFETY: we own it, and nothing borrows it now.
+        // SAFETY: we own it, and each optimiser and emitter that uses it holds us, so they are gone.
         unsafe { LLVMDisposeTargetMachine(self.raw) }
+    }
+}
+
+/// LLVM's pass builder and analysis managers, which take a while to set up.
+pub(crate) struct Optimizer {
+    /// Made at the first use, since a job at level 0 may need none.
+    raw: Option<NonNull<c_void>>,
+    machine: Rc<Machine>,
+    vectorize: bool,
+}
+
+impl Optimizer {
+    pub fn new(machine: Rc<Machine>, vectorize: bool) -> Self {
+        Self { raw: None, machine, vectorize }
+    }
+
+    /// Only parses `passes` if `module` is null.
+    ///
+    /// # Safety
+    /// `module` is null, or valid and the caller's to change.
+    unsafe fn parse_and_run(&mut self, module: LLVMModuleRef, passes: &str) -> Result<(), String> {
+        // SAFETY: the caller's promise, and we hold the machine for longer than the optimiser.
+        checked(|failure| unsafe {
+            let raw =
+                *self.raw.get_or_insert_with(|| orcjit_shim_optimizer_new(self.machine.raw, self.vectorize));
+            orcjit_shim_optimize(raw, module, Bytes::of(passes), failure)
+        })
+    }
+
+    /// Fails if `passes` is not a pipeline in the syntax of `opt -passes`.
+    pub fn check(&mut self, passes: &str) -> Result<(), String> {
+        // SAFETY: there is no module.
+        unsafe { self.parse_and_run(ptr::null_mut(), passes) }
+    }
+
+    /// Runs `passes` on a valid module.
+    pub fn run(&mut self, module: &mut Module<'_>, passes: &str) -> Result<(), String> {
+        // SAFETY: the module is borrowed exclusively.
+        unsafe { self.parse_and_run(module.raw, passes) }
+    }
+
+    /// Keeps x86's code generator from flushing subnormal `bfloat` results to zero. No pass may follow.
+    pub fn keep_bfloat_subnormals(&self, module: &mut Module<'_>) {
+        // SAFETY: the machine is live, and the module is borrowed exclusively.
+        unsafe { orcjit_shim_keep_bfloat_subnormals(self.machine.raw, module.raw) }
+    }
+}
+
+impl Drop for Optimizer {
+    fn drop(&mut self) {
+        if let Some(raw) = self.raw {
+            // SAFETY: we own it.
+            unsafe { orcjit_shim_optimizer_free(raw) }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileType {
+    Object,
+    Assembly,
+}
+
+/// LLVM's pipeline of code generation passes, and the buffer that it writes to.
+pub(crate) struct Emitter {
+    /// `None` only once it has finished.
+    raw: Option<NonNull<c_void>>,
+    _machine: Rc<Machine>,
+}
+
+impl Emitter {
+    /// `None` if this LLVM cannot write such files for the target.
+    pub fn new(machine: Rc<Machine>, file_type: FileType) -> Option<Self> {
+        // SAFETY: we hold the machine for longer than the emitter.
+        let raw = unsafe { orcjit_shim_emitter_new(machine.raw, file_type == FileType::Assembly) }?;
+        Some(Self { raw: Some(raw), _machine: machine })
+    }
+
+    /// Generates an object for a valid module. Errors go to the module's context.
+    pub fn emit(&mut self, module: &mut Module<'_>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if let Some(raw) = self.raw {
+            // SAFETY: the emitter is live, and the module is borrowed exclusively.
+            unsafe { orcjit_shim_emit(raw, module.raw, Sink::append(&mut bytes)) };
+        }
+        bytes
+    }
+
+    /// As [`emit`](Self::emit), for assembly too, which is only complete once the emitter is freed.
+    pub fn emit_and_finish(mut self, module: &mut Module<'_>) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        if let Some(raw) = self.raw.take() {
+            // SAFETY: the emitter is live and no longer stored, and the module is borrowed exclusively.
+            unsafe { orcjit_shim_emit_and_free(raw, module.raw, Sink::append(&mut bytes)) };
+        }
+        bytes
+    }
+}
+
+impl Drop for Emitter {
+    fn drop(&mut self) {
+        if let Some(raw) = self.raw {
+            // SAFETY: we own it.
+            unsafe { orcjit_shim_emitter_free(raw) }
+        }
     }
 }

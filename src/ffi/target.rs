@@ -22,7 +22,7 @@ unsafe extern "C" {
 /// The CPUs and features of one architecture.
 #[derive(Debug)]
 pub(crate) struct Catalog {
-    triple: String,
+    pub(super) triple: String,
     pub cpus: Vec<String>,
     pub features: BTreeSet<String>,
 }

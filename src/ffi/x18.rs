@@ -1,7 +1,7 @@
 //! LLVM's AArch64 disassembler, asked one question.
 
-use crate::target::Target;
-use crate::target::platform::Arch;
+use super::target::Catalog;
+use crate::base::platform::Arch;
 
 unsafe extern "C" {
     fn orcjit_shim_write_x18(instructions: *const u32, count: usize, writes: *mut bool);
@@ -12,14 +12,14 @@ unsafe extern "C" {
 pub(crate) struct Disassembler(());
 
 impl Disassembler {
-    pub fn of(target: &Target) -> Option<Self> {
-        (target.platform.arch == Arch::AArch64).then_some(Self(()))
+    pub fn of(catalog: &Catalog) -> Option<Self> {
+        (Arch::of_triple(&catalog.triple) == Some(Arch::AArch64)).then_some(Self(()))
     }
 
     /// Whether each instruction writes x18 or w18.
     pub fn write_x18(self, instructions: &[u32]) -> Vec<bool> {
         let mut writes = vec![false; instructions.len()];
-        // SAFETY: the slices are of one length, and making a `Target` initialised LLVM's.
+        // SAFETY: the slices are of one length, and making a `Catalog` initialised LLVM's.
         unsafe { orcjit_shim_write_x18(instructions.as_ptr(), instructions.len(), writes.as_mut_ptr()) };
         writes
     }

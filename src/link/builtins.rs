@@ -3,19 +3,18 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ffi::CString;
-use std::sync::OnceLock;
 
 use object::macho;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile32};
 
-use super::image::{Image, Linked, Linker, Resolver};
 use super::x18;
-use crate::error::{Error, Result};
+use super::{Image, Linked, Linker};
+use crate::base::error::{Error, Result};
+use crate::base::platform::{Arch, Platform};
 use crate::runtime::{self, arguments::Arguments};
-use crate::sync::Lock;
 use crate::sys;
-use crate::target::platform::{Arch, Platform};
+use crate::sys::sync::{Lock, Once};
 
 static ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtins.a"));
 pub(crate) const ORIGIN: &str =
@@ -23,9 +22,9 @@ pub(crate) const ORIGIN: &str =
 
 /// An archive's members, by the names that they define.
 #[derive(Default)]
-pub(super) struct Index(HashMap<&'static [u8], &'static [u8]>);
+pub(super) struct ArchiveIndex(HashMap<&'static [u8], &'static [u8]>);
 
-impl Index {
+impl ArchiveIndex {
     pub fn read(file: &'static [u8], platform: Platform) -> Option<Self> {
         let bytes = slice_for(file, platform.arch)?;
         let archive = ArchiveFile::parse(bytes).ok()?;
@@ -40,7 +39,7 @@ impl Index {
     }
 
     fn embedded() -> &'static Self {
-        static INDEX: OnceLock<Index> = OnceLock::new();
+        static INDEX: Once<ArchiveIndex> = Once::new();
         INDEX.get_or_init(|| Self::read(ARCHIVE, sys::HOST).unwrap_or_default())
     }
 
@@ -59,30 +58,36 @@ fn slice_for(file: &[u8], arch: Arch) -> Option<&[u8]> {
     fat.arches().iter().find(|slice| (slice.cputype(), slice.cpusubtype().id()) == wanted)?.data(file).ok()
 }
 
+/// The members that one JIT has linked so far.
 #[derive(Default)]
-struct Loaded {
+struct LinkedMembers {
     addresses: HashMap<Box<[u8]>, usize>,
     images: Vec<Image>,
 }
 
 #[derive(Default)]
-pub(super) struct Builtins(Lock<Loaded>);
+pub(crate) struct Builtins(Lock<LinkedMembers>);
 
 impl Builtins {
     pub fn has(name: &[u8]) -> bool {
         let name = unadapted(name);
-        runtime::function(name).is_some() || Index::embedded().member(name).is_some()
+        runtime::function(name).is_some() || ArchiveIndex::embedded().member(name).is_some()
     }
 
     pub fn find(&self, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
         let name = unadapted(name);
         match runtime::function(name) {
             Some(address) => Ok(Some(address)),
-            None => self.find_in(Index::embedded(), linker, name),
+            None => self.find_in(ArchiveIndex::embedded(), linker, name),
         }
     }
 
-    pub fn find_in(&self, index: &Index, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
+    pub(super) fn find_in(
+        &self,
+        index: &ArchiveIndex,
+        linker: &Linker,
+        name: &[u8],
+    ) -> Result<Option<usize>> {
         let Some(object) = index.member(name) else { return Ok(None) };
         if let Some(&address) = self.0.lock().addresses.get(name) {
             return Ok(Some(address));
@@ -90,10 +95,8 @@ impl Builtins {
         // Linking calls the dynamic loader, so it is done outside the lock. If two threads link the
         // same member, both images are kept and the first one's addresses are used.
         let label = format!("the builtin {}", String::from_utf8_lossy(name));
-        // Members refer to each other's hidden data, so each image has all that it needs.
-        let mut members = Members { index, linked: HashSet::from([object.as_ptr()]) };
         let Linked { image, symbols, startup } =
-            linker.link(&label, &[(&label, object)], &mut members).map_err(advise)?;
+            link_member(index, linker, &label, object).map_err(advise)?;
         // SAFETY: compiler-rt's constructors only probe the CPU.
         unsafe { startup.run(Arguments::of_process()) };
         let mut loaded = self.0.lock();
@@ -120,19 +123,15 @@ fn advise(mut error: Error) -> Error {
     error
 }
 
-struct Members<'a> {
-    index: &'a Index,
-    /// Those that are in the image so far.
-    linked: HashSet<*const u8>,
-}
-
-impl Resolver for Members<'_> {
-    fn companion(&mut self, name: &[u8]) -> Result<Option<Cow<'static, [u8]>>> {
-        let wanted = self.index.member(name).filter(|_| runtime::function(name).is_none());
-        Ok(wanted.filter(|object| self.linked.insert(object.as_ptr())).map(Cow::Borrowed))
-    }
-
-    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
-        Ok(runtime::function(name).or_else(|| sys::find_in_process(&CString::new(name).ok()?)))
-    }
+/// Links a member with all the others that it needs, since they refer to each other's hidden data.
+fn link_member(index: &ArchiveIndex, linker: &Linker, label: &str, member: &'static [u8]) -> Result<Linked> {
+    let (objects, mut included) = ([(label, member)], HashSet::from([member.as_ptr()]));
+    let unit = linker.open(label, &objects)?.add_members(|name| {
+        let wanted = index.member(name).filter(|_| runtime::function(name).is_none());
+        Ok(wanted.filter(|member| included.insert(member.as_ptr())).map(Cow::Borrowed))
+    })?;
+    let find =
+        |name: &[u8]| runtime::function(name).or_else(|| sys::find_in_process(&CString::new(name).ok()?));
+    let found = unit.imports().iter().map(|import| find(&import.name)).collect();
+    unit.link(found)
 }

@@ -6,7 +6,6 @@
 mod soft_float;
 mod xcode;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 use std::io::Write;
@@ -17,9 +16,8 @@ use std::{env, fs, panic};
 
 use object::Object;
 
-use super::builtins::{Builtins, Index};
-use super::image::{Linked, Linker, Resolver};
-use crate::error::Result;
+use super::builtins::{ArchiveIndex, Builtins};
+use super::{Linked, Linker, Tools};
 use crate::runtime::{self, arguments::Arguments};
 use crate::{Compiler, Input, Jit, sys};
 
@@ -66,10 +64,9 @@ const PRINTING: &str = r#"
 
 struct Mac {
     compiler: Compiler,
-    // Dropped before the linker that placed them.
     builtins: Builtins,
     linker: Linker,
-    archive: Option<Index>,
+    archive: Option<ArchiveIndex>,
 }
 
 impl Mac {
@@ -78,9 +75,9 @@ impl Mac {
         let host = Jit::new().unwrap().host().cpu;
         let cpu = if ARM && host != "apple-m1" { "generic" } else { "" };
         let compiler = Jit::builder().cpu(cpu).build_compiler_for(TRIPLE).unwrap();
-        let linker = Linker::new(compiler.target(), 1 << 20).unwrap();
+        let linker = Linker::new(compiler.target(), 1 << 20, Tools::default()).unwrap();
         let archive = env::var_os("ORCJIT_MACOS_BUILTINS")
-            .map(|path| Index::read(fs::read(path).unwrap().leak(), linker.platform).unwrap());
+            .map(|path| ArchiveIndex::read(fs::read(path).unwrap().leak(), linker.platform).unwrap());
         Self { compiler, builtins: Builtins::default(), linker, archive }
     }
 
@@ -90,14 +87,21 @@ impl Mac {
         object
     }
 
+    fn compile_as_written(&self, ir: &str) -> Vec<u8> {
+        let builder = Jit::builder().cpu(self.compiler.target().cpu()).passes("");
+        builder.build_compiler_for(TRIPLE).unwrap().object(Input::ir("test", ir)).unwrap()
+    }
+
     fn link(&self, objects: &[Vec<u8>]) -> Linked {
         let objects: Vec<_> = objects.iter().map(|object| ("test", &**object)).collect();
-        self.linker.link("test", &objects, &mut &*self).unwrap()
+        let unit = self.linker.open("test", &objects).unwrap();
+        let found = unit.imports().iter().map(|import| self.find(&import.name)).collect();
+        unit.link(found).unwrap()
     }
 
     /// Runs a program, and gives what it printed.
     fn run(&self, mut objects: Vec<Vec<u8>>) -> String {
-        objects.push(self.compiler.compile_own(PRINTING).unwrap());
+        objects.push(self.compile_as_written(PRINTING));
         let linked = self.link(&objects);
         // SAFETY: the tests' programs are sound, and `linked` keeps them loaded.
         unsafe {
@@ -109,14 +113,10 @@ impl Mac {
     }
 }
 
-impl Resolver for &Mac {
-    fn companion(&mut self, _: &[u8]) -> Result<Option<Cow<'static, [u8]>>> {
-        Ok(None)
-    }
-
+impl Mac {
     /// In the order of a JIT on macOS.
-    fn find(&mut self, name: &[u8]) -> Result<Option<usize>> {
-        Ok(match name {
+    fn find(&self, name: &[u8]) -> Option<usize> {
+        match name {
             b"print" => Some(print as *const () as usize),
             b"__cxa_atexit" => Some(at_exit as *const () as usize),
             b"bzero" | b"__bzero" => sys::find_in_process(c"bzero"),
@@ -126,7 +126,7 @@ impl Resolver for &Mac {
                 .or_else(|| runtime::function(name))
                 .or_else(|| soft_float::find(name))
                 .or_else(|| sys::find_in_process(&CString::new(name).ok()?)),
-        })
+        }
     }
 }
 
@@ -198,8 +198,8 @@ fn ir_for_elf_links_with_its_comdats_sections_commons_and_ifuncs() {
     );
 
     let zeroed = mac.compile("@twice = global i64 0");
-    let clash = mac.linker.link("test", &[("a", &zeroed), ("b", &zeroed)], &mut &mac);
-    assert!(clash.err().unwrap().to_string().contains("twice"));
+    let clash = [("a", &*zeroed), ("b", &zeroed)];
+    assert!(mac.linker.open("test", &clash).err().unwrap().to_string().contains("twice"));
 }
 
 #[test]
@@ -307,7 +307,8 @@ fn a_thunk_gives_apples_callers_32_bits_of_a_narrow_result() {
     let call = |address| unsafe { transmute::<usize, extern "C" fn(i32, i32) -> i32>(address)(100, 100) };
     assert_eq!(call(address(&linked, "add")), 200, "the control");
 
-    let thunk = crate::thunks::call_extending("i8 signext", &["i8 signext"; 2], address(&linked, "add"));
-    let thunk = mac.link(&[mac.compiler.compile_own(&thunk).unwrap()]);
+    let thunk =
+        crate::modules::thunks::call_extending("i8 signext", &["i8 signext"; 2], address(&linked, "add"));
+    let thunk = mac.link(&[mac.compile_as_written(&thunk)]);
     assert_eq!(call(address(&thunk, "entry")), -56);
 }

@@ -1,18 +1,18 @@
-//! From objects to code in memory, with every name bound.
+//! Links objects into an image in memory. The caller supplies every import's address, so nothing
+//! here knows of modules, of their names, or of the compiler.
 
 mod builtins;
 mod image;
+mod linker;
 #[cfg(all(test, target_os = "linux"))]
 mod mach_o_tests;
-mod names;
 pub(crate) mod object;
-mod registry;
 mod startup;
 mod tools;
 mod x18;
 
-pub(crate) use builtins::ORIGIN as BUILTINS_ORIGIN;
-pub(crate) use image::{Image, Linked, Linker, Resolver, Symbol, require_all};
-pub(crate) use names::{Binding, Definition, Names, Scope};
+pub(crate) use builtins::{Builtins, ORIGIN as BUILTINS_ORIGIN};
+pub(crate) use image::{DefinedSymbol, Image, Linked};
+pub(crate) use linker::{Linker, require_all};
 pub(crate) use startup::Startup;
 pub(crate) use tools::Tools;

@@ -5,9 +5,9 @@ use object::{
     RelocationTarget, SectionKind, SymbolKind,
 };
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::platform::{Arch, Os};
 use crate::target::Target;
-use crate::target::platform::{Arch, Os};
 
 pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
     let file = object::File::parse(bytes)

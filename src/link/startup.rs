@@ -3,7 +3,7 @@
 use std::mem::transmute;
 use std::slice;
 
-use crate::memory::Section;
+use crate::base::layout::LinkedSection;
 use crate::runtime::arguments::Arguments;
 use crate::sys;
 
@@ -17,16 +17,16 @@ pub(crate) struct Startup {
 }
 
 #[derive(Debug, PartialEq)]
-struct Table<'a> {
+struct InitSection<'a> {
     destructors: bool,
     /// By priority, and in COFF by name.
     order: (i64, &'a str),
     backwards: bool,
 }
 
-fn classify(name: &str) -> Option<Table<'_>> {
+fn classify(name: &str) -> Option<InitSection<'_>> {
     const UNSPECIFIED: i64 = 65536;
-    let table = |destructors, order, backwards| Some(Table { destructors, order, backwards });
+    let table = |destructors, order, backwards| Some(InitSection { destructors, order, backwards });
     // Sections of one name and different permissions are told apart by primes.
     let name = name.trim_end_matches('\'');
     if let Some(group) = name.strip_prefix(".CRT$X") {
@@ -56,7 +56,7 @@ fn classify(name: &str) -> Option<Table<'_>> {
 impl Startup {
     /// # Safety
     /// `sections` are mapped.
-    pub(super) unsafe fn read(sections: &[Section], ifuncs: Vec<(usize, usize)>) -> Self {
+    pub(super) unsafe fn read(sections: &[LinkedSection], ifuncs: Vec<(usize, usize)>) -> Self {
         let mut tables: Vec<_> = sections
             .iter()
             .filter_map(|section| Some((classify(str::from_utf8(&section.name).ok()?)?, &section.range)))
@@ -91,6 +91,7 @@ impl Startup {
     pub unsafe extern "C" fn run(&self, arguments: &Arguments) {
         type Resolver = unsafe extern "C-unwind" fn(u64, *const u64) -> usize;
         type Constructor = unsafe extern "C-unwind" fn(i32, *const *const i8, *const *const i8);
+        sys::sync::assert_nothing_held();
         let (capabilities, more) = sys::ifunc_arguments();
         // SAFETY: the caller's promise. The slots are in the module's data. A function may ignore
         // the arguments that the loader passes.

@@ -8,9 +8,9 @@ use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, SectionKind, SymbolKind};
 
-use super::Symbol;
+use super::DefinedSymbol;
+use crate::base::layout::LinkedSection;
 use crate::ffi::debugger::Shown;
-use crate::memory::Section;
 use crate::sys;
 
 /// What the names of the symbols that mark blocks start with. No object's symbol has a NUL.
@@ -31,8 +31,8 @@ impl Tools {
     pub(super) fn announce(
         self,
         objects: &[(&str, &[u8])],
-        symbols: &mut Vec<Symbol>,
-        sections: &[Section],
+        symbols: &mut Vec<DefinedSymbol>,
+        sections: &[LinkedSection],
     ) -> Vec<Shown> {
         let marks = symbols.extract_if(.., |symbol| symbol.name.starts_with(MARK.as_bytes()));
         let marks: HashMap<Box<[u8]>, usize> = marks.map(|symbol| (symbol.name, symbol.address)).collect();

@@ -8,10 +8,10 @@ use object::macho::LC_DATA_IN_CODE;
 use object::read::macho::LoadCommandVariant;
 use object::{File, Object, ObjectSection, ObjectSymbol, Section, SectionKind, SymbolKind};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::platform::{Os, Platform};
 use crate::ffi::x18::Disassembler;
 use crate::target::Target;
-use crate::target::platform::{Os, Platform};
 
 pub(super) const HELP: &str = "help: compile it with -ffixed-x18, and keep assembly off that register";
 
@@ -29,7 +29,7 @@ pub(super) struct X18Check {
 impl X18Check {
     pub fn new(target: &Target) -> Self {
         Self {
-            decoder: Disassembler::of(target).filter(|_| target.reserves_x18()),
+            decoder: Disassembler::of(&target.catalog).filter(|_| target.reserves_x18()),
             platform: target.platform,
         }
     }

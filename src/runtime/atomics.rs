@@ -11,8 +11,8 @@ use std::{ptr, slice};
 
 use portable_atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicU128};
 
-use crate::sync::Lock;
 use crate::sys::Library;
+use crate::sys::sync::Lock;
 
 /// `name` has lost its leading underscores.
 pub(super) fn function(name: &str) -> Option<usize> {

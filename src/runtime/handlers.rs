@@ -11,8 +11,8 @@ use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once, OnceLock, Weak};
 
-use crate::sync::Lock;
 use crate::sys;
+use crate::sys::sync::Lock;
 
 pub(super) type Module = dyn Any + Send + Sync;
 
@@ -48,6 +48,7 @@ impl Handler {
     /// # Safety
     /// Its module is loaded, and this is the event that it was registered for.
     unsafe extern "C" fn run(&self) {
+        sys::sync::assert_nothing_held();
         let Self { function, argument, .. } = *self;
         // SAFETY: the caller's promise. A handler that takes no argument ignores this one.
         unsafe {
@@ -103,8 +104,10 @@ impl Owner {
         table.count += 1;
         let key = (kind, table.count);
         table.handlers.insert(key, handler);
+        let needs_hook = kind >= Kind::Destructor && !std::mem::replace(&mut table.exit_hooked, true);
+        drop(table);
         self.keys.lock().push(key);
-        if kind >= Kind::Destructor && !std::mem::replace(&mut table.exit_hooked, true) {
+        if needs_hook {
             sys::on_exit(exit_hook);
         }
     }

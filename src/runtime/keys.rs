@@ -8,8 +8,8 @@ use std::sync::{Arc, Weak};
 
 use super::handlers::{Module, Owner};
 use super::thread;
-use crate::sync::Lock;
 use crate::sys::keys::{self, Destructor, Key};
+use crate::sys::sync::Lock;
 
 struct Creator {
     /// The address of its [`Owner`].

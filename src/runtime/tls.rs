@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::thread::{self, ThreadState};
-use crate::sync::Lock;
+use crate::sys::sync::Lock;
 use crate::sys::{self, Library};
 
 /// What the compiler puts before a thread-local's name to name its control variable.

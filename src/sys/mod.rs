@@ -1,6 +1,7 @@
 //! The OS. Each has the same few items, so no `cfg` leaks upward.
 
 pub(crate) mod files;
+pub(crate) mod sync;
 #[cfg(unix)]
 mod unix;
 
@@ -16,7 +17,7 @@ mod os;
 
 pub(crate) use os::*;
 
-use crate::target::platform::{Arch, Os, Platform};
+use crate::base::platform::{Arch, Os, Platform};
 
 #[cfg(not(all(
     any(target_arch = "x86_64", target_arch = "aarch64"),

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::features::{self, Switch};
-use super::platform::{Arch, Platform};
-use crate::error::{Error, Result, nearest};
+use crate::base::error::{Error, Result, nearest};
+use crate::base::platform::{Arch, Platform};
 use crate::ffi::target::Catalog;
 
 /// A machine, as its OS describes it.

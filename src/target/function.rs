@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::Target;
 use super::cpu::{RESERVE_X18, check_cpu, is_mode};
 use super::features::{self, Switch};
-use super::platform::Arch;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::platform::Arch;
 
 /// A function's `"target-cpu"` and `"target-features"`.
 #[derive(Debug, PartialEq)]

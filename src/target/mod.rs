@@ -4,7 +4,7 @@ pub(crate) mod aarch64;
 pub(crate) mod cpu;
 pub(crate) mod features;
 pub(crate) mod function;
-pub(crate) mod platform;
+pub(crate) mod host;
 // An LLVM for x86-64 Windows need not have AArch64.
 #[cfg(all(test, any(unix, target_arch = "aarch64")))]
 mod recorded;
@@ -14,8 +14,8 @@ use std::fmt;
 use inkwell::targets::CodeModel;
 
 use self::cpu::{Choice, HostCpu, Request};
-use self::platform::Platform;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::platform::Platform;
 use crate::ffi::machine::Machine;
 use crate::ffi::target::Catalog;
 
@@ -23,7 +23,7 @@ use crate::ffi::target::Catalog;
 pub struct Target {
     pub(crate) platform: Platform,
     pub(crate) choice: Choice,
-    catalog: Catalog,
+    pub(crate) catalog: Catalog,
     triple: String,
     features: String,
     data_layout: String,

@@ -16,6 +16,7 @@ mod distance;
 mod fork;
 #[cfg(target_os = "linux")]
 mod keys;
+mod layers;
 mod layout;
 mod lazy;
 #[cfg(target_os = "linux")]

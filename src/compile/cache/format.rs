@@ -1,8 +1,8 @@
 //! The bytes of a cache entry. `docs/cache.md` describes them.
 
-use super::Key;
+use super::CacheKey;
 use crate::compile::Artifact;
-use crate::ir::interface::{Contract, Entry};
+use crate::prepare::interface::{Contract, Entry};
 
 const MAGIC: &[u8; 8] = b"orcjit\0\0";
 pub(super) const VERSION: u32 = 1;
@@ -17,11 +17,11 @@ fn take<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     input.split_off(..usize::try_from(length).ok()?)
 }
 
-fn header(key: &Key, body: &[u8]) -> Vec<u8> {
+fn header(key: &CacheKey, body: &[u8]) -> Vec<u8> {
     [MAGIC, &VERSION.to_le_bytes()[..], key.as_bytes(), blake3::hash(body).as_bytes()].concat()
 }
 
-pub(super) fn encode(key: &Key, artifact: &Artifact) -> Vec<u8> {
+pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     let mut body = Vec::new();
     put(&mut body, &artifact.code);
     for Entry { name, contract } in &artifact.entries {
@@ -33,7 +33,7 @@ pub(super) fn encode(key: &Key, artifact: &Artifact) -> Vec<u8> {
 }
 
 /// `None` unless `bytes` are a whole entry of this version for `key`.
-pub(super) fn decode(key: &Key, bytes: &[u8]) -> Option<Artifact> {
+pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
     let (found, mut body) =
         bytes.split_at_checked(MAGIC.len() + size_of_val(&VERSION) + 2 * blake3::OUT_LEN)?;
     if found != header(key, body) {
@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn an_entry_of_version_1_opens_whole() {
-        let key = Key::from_bytes([7; 32]);
+        let key = CacheKey::from_bytes([7; 32]);
         let artifact = decode(&key, STORED).unwrap();
         let contract = Contract { signature: "i32 (ptr)".into(), lacking: "xop".into() };
         assert_eq!(
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn any_damage_is_a_miss() {
-        let key = Key::from_bytes([7; 32]);
+        let key = CacheKey::from_bytes([7; 32]);
         for index in 0..STORED.len() {
             let mut flipped = STORED.to_vec();
             flipped[index] ^= 1;
@@ -80,7 +80,7 @@ mod tests {
         }
         assert!(
             decode(&key, &[STORED, b"\0"].concat()).is_none()
-                && decode(&Key::from_bytes([8; 32]), STORED).is_none()
+                && decode(&CacheKey::from_bytes([8; 32]), STORED).is_none()
         );
     }
 }

@@ -1,4 +1,4 @@
-//! Objects on disk. Whatever goes wrong here is a miss.
+//! Keeps compiled objects on disk. Whatever goes wrong in reading or writing one counts as a miss.
 
 mod eviction;
 mod format;
@@ -12,13 +12,13 @@ use std::time::{Duration, SystemTime};
 
 use blake3::Hasher;
 
-use super::{Artifact, Settings};
+use super::{Artifact, Options};
 use crate::ffi;
 use crate::ffi::context::Module;
 use crate::sys::files;
 use crate::target::Target;
 
-pub(super) type Key = blake3::Hash;
+pub(super) type CacheKey = blake3::Hash;
 
 const EXTENSION: &str = "orcjit";
 /// How exactly an entry's time of last use is kept, and how long a write may take.
@@ -27,7 +27,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 pub(crate) struct Cache {
     folder: PathBuf,
     limit: u64,
-    /// Has been fed all that shapes an object, but for its IR.
+    /// A hasher that has been fed the versions and the target, which all keys share.
     seeded: Hasher,
     /// Bytes until the folder's size is next checked. It starts anywhere in the interval, so that
     /// many short processes check as often as a long one.
@@ -56,16 +56,12 @@ pub(super) fn reads_files(module: &Module<'_>) -> bool {
 
 impl Cache {
     /// `None` if there can be no private folder at `path`.
-    pub fn open(path: &Path, limit: u64, target: &Target, settings: &Settings) -> Option<Self> {
+    pub fn open(path: &Path, limit: u64, target: &Target) -> Option<Self> {
         let folder = files::private_folder(&std::path::absolute(path).ok()?)?;
-        let Settings { level, passes, debug_info } = settings;
         let versions = format!("{} {} {:?}", format::VERSION, env!("CARGO_PKG_VERSION"), ffi::llvm_version());
-        let options = format!(
-            "{level} {passes:?} {debug_info} {:?} {:?}",
-            target.choice.enabled, target.choice.lacking
-        );
+        let features = format!("{:?} {:?}", target.choice.enabled, target.choice.lacking);
         let mut seeded = Hasher::new();
-        [&versions, target.triple(), target.cpu(), &options]
+        [&versions, target.triple(), target.cpu(), &features]
             .into_iter()
             .for_each(|field| feed(&mut seeded, field.as_bytes()));
         Some(Self {
@@ -76,17 +72,21 @@ impl Cache {
         })
     }
 
-    pub(super) fn key<'a>(&self, fields: impl IntoIterator<Item = &'a [u8]>) -> Key {
+    /// The key of the object that `options` give for the IR that `input` identifies.
+    pub(super) fn key(&self, options: &Options, input: &[&[u8]]) -> CacheKey {
+        // Naming each field makes it a compile error to add one that the key does not cover.
+        let Options { level, passes, debug_info, generator } = options;
         let mut hasher = self.seeded.clone();
-        fields.into_iter().for_each(|field| feed(&mut hasher, field));
+        feed(&mut hasher, format!("{level} {passes:?} {debug_info} {generator:?}").as_bytes());
+        input.iter().for_each(|field| feed(&mut hasher, field));
         hasher.finalize()
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
+    fn path(&self, key: &CacheKey) -> PathBuf {
         self.folder.join(format!("{key}.{EXTENSION}"))
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<Artifact> {
+    pub(super) fn get(&self, key: &CacheKey) -> Option<Artifact> {
         let path = self.path(key);
         let (mut file, metadata) = files::open(&path, File::options().read(true)).ok()?;
         let mut bytes = vec![0; Some(metadata.len()).filter(|&size| size <= self.limit)? as usize];
@@ -98,7 +98,7 @@ impl Cache {
         format::decode(key, &bytes)
     }
 
-    pub(super) fn put(&self, key: &Key, artifact: &Artifact) {
+    pub(super) fn put(&self, key: &CacheKey, artifact: &Artifact) {
         let bytes = format::encode(key, artifact);
         let size = eviction::on_disk(bytes.len() as u64);
         if size > self.limit || artifact.reads_files {

@@ -1,8 +1,6 @@
 //! What this CPU can do.
 
-use crate::ffi::target::{host_cpu_features, host_cpu_name};
-use crate::target::cpu::HostCpu;
-use crate::target::{aarch64, features};
+use crate::base::cpu::FeatureSource;
 
 fn capabilities() -> [u64; 3] {
     const AT_HWCAP3: libc::c_ulong = 29;
@@ -10,14 +8,8 @@ fn capabilities() -> [u64; 3] {
     [libc::AT_HWCAP, libc::AT_HWCAP2, AT_HWCAP3].map(|kind| unsafe { libc::getauxval(kind) })
 }
 
-/// On x86-64, LLVM asks CPUID, and XGETBV for the registers that the OS saves.
-pub(crate) fn describe_cpu() -> HostCpu {
-    let features = if cfg!(target_arch = "aarch64") {
-        aarch64::from_hwcaps(capabilities())
-    } else {
-        features::parse(&host_cpu_features())
-    };
-    HostCpu { name: host_cpu_name(), features }
+pub(crate) fn aarch64_features() -> FeatureSource {
+    FeatureSource::Hwcaps(capabilities())
 }
 
 /// What glibc passes to an ifunc's resolver on AArch64: the first word of capabilities, marked to

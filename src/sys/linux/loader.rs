@@ -10,7 +10,7 @@ use std::sync::{Once, mpsc};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use crate::sync;
+use crate::sys::sync;
 use crate::sys::unix::process::on_fork;
 use crate::sys::unix::signals::BlockedSignals;
 

@@ -13,8 +13,8 @@ use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 use super::eh_frame_hdr::EhFrameHdr;
 use super::icache;
 use super::slab_library::{SlabLibrary, memory_file};
-use crate::memory::Lane;
-use crate::sync::Lock;
+use crate::base::layout::Lane;
+use crate::sys::sync::Lock;
 use crate::sys::unix::mapping::{Mapping, check, page_size};
 
 pub(crate) struct Reservation {

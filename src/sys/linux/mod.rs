@@ -14,7 +14,7 @@ mod unwind;
 
 pub(super) use libc::__errno_location as errno_location;
 
-pub(crate) use cpu::{describe_cpu, ifunc_arguments};
+pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use eh_frame_hdr::code_span;
 pub(crate) use memory::Reservation;
 pub(crate) use process::{environment, on_exit_status, on_quick_exit, on_thread_exit};

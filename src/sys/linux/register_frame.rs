@@ -3,9 +3,9 @@
 //! Only the unwinder that orcjit itself is linked to learns of them.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
 use super::placeholder::Placeholder;
+use crate::sys::sync::{ForkGuard, Once};
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::signals::BlockedSignals;
 
@@ -22,7 +22,7 @@ fn is_found(pc: usize) -> bool {
 /// Whether `__register_frame` reads on to the table's end marker, as libgcc's does. LLVM's
 /// libunwind reads one FDE.
 fn takes_whole_tables() -> bool {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
+    static ANSWER: Once<bool> = Once::new();
     static NOT_CODE: [u8; 8] = [0; 8];
     *ANSWER.get_or_init(|| {
         let pc = NOT_CODE.as_ptr() as usize;
@@ -53,8 +53,8 @@ impl RegisteredFrames {
     /// # Safety
     /// `frames` has entries, and its tables outlive the result.
     pub(super) unsafe fn new(frames: &Frames) -> Self {
-        // The unwinder holds a lock here that a profiler's signal handler would need.
-        let _signals = BlockedSignals::new();
+        // The unwinder holds a lock here that a forked child or a profiler's signal handler would need.
+        let (_fork, _signals) = (ForkGuard::enter(), BlockedSignals::new());
         let records: Box<[usize]> = match takes_whole_tables() {
             true => frames.tables.iter().copied().collect(),
             false => frames.entries.iter().map(|entry| entry.address).collect(),
@@ -74,7 +74,7 @@ impl RegisteredFrames {
 
 impl Drop for RegisteredFrames {
     fn drop(&mut self) {
-        let _signals = BlockedSignals::new();
+        let (_fork, _signals) = (ForkGuard::enter(), BlockedSignals::new());
         for &record in &self.records {
             // SAFETY: `new` registered it, and its caller keeps it mapped until now.
             unsafe { __deregister_frame(record as *const c_void) };

@@ -8,8 +8,8 @@ use super::eh_frame_hdr::EhFrameHdr;
 use super::memory::Reservation;
 use super::register_frame::RegisteredFrames;
 use super::{libunwind, loader};
-use crate::memory::Section;
-use crate::sync::Lock;
+use crate::base::layout::LinkedSection;
+use crate::sys::sync::Lock;
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::mapping::page_size;
 
@@ -54,7 +54,7 @@ impl UnwindTables {
     /// `sections` and `code` are a linked module's in this slab, and outlive the result.
     pub unsafe fn register(
         &self,
-        sections: &[Section],
+        sections: &[LinkedSection],
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         // SAFETY: the caller's promise.

@@ -10,7 +10,7 @@ use std::{io, ptr};
 
 use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
-use crate::memory::Lane;
+use crate::base::layout::Lane;
 use crate::sys::unix::mapping::Mapping;
 use crate::sys::unix::signals::BlockedSignals;
 

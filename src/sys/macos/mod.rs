@@ -12,7 +12,7 @@ use std::ffi::CStr;
 
 pub(super) use libc::__error as errno_location;
 
-pub(crate) use cpu::{describe_cpu, ifunc_arguments};
+pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use memory::Reservation;
 pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
 pub(crate) use thread_local::ThreadLocalSymbol;

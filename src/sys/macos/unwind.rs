@@ -8,7 +8,7 @@ use std::slice;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use super::libunwind::{Groups, Libunwind};
-use crate::memory::Section;
+use crate::base::layout::LinkedSection;
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::library::find_in_process;
 
@@ -77,7 +77,7 @@ impl UnwindTables {
     /// `sections` and `code` are a linked module's in this slab, and outlive the result.
     pub unsafe fn register(
         &self,
-        sections: &[Section],
+        sections: &[LinkedSection],
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         // SAFETY: the caller's promise.

@@ -21,7 +21,7 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
 use self::libunwind::{Libunwind, can_be_read_whole};
 use self::unwind::{Registration, UnwindTables};
-use crate::memory::Section;
+use crate::base::layout::LinkedSection;
 use crate::sys::Library;
 use crate::sys::unix::compact_unwind::{self, TRAILER};
 use crate::{Input, Jit};
@@ -50,7 +50,7 @@ impl Unwinder {
         self.library.find(name).unwrap()
     }
 
-    fn register(&self, image: &Image, sections: &[Section]) -> Registration {
+    fn register(&self, image: &Image, sections: &[LinkedSection]) -> Registration {
         let mut tables = UnwindTables::new(0);
         // SAFETY: this is LLVM's libunwind. The tests drop a registration before the library and the image.
         unsafe {
@@ -162,8 +162,8 @@ impl Image {
         self.sections.iter().find(|section| section.0 == name).unwrap().1.clone()
     }
 
-    fn dwarf(&self) -> Section {
-        Section { name: b"__TEXT,__eh_frame"[..].into(), range: self.section("__eh_frame") }
+    fn dwarf(&self) -> LinkedSection {
+        LinkedSection { name: b"__TEXT,__eh_frame"[..].into(), range: self.section("__eh_frame") }
     }
 
     /// The DWARF table, and the memory behind it.
@@ -182,7 +182,8 @@ fn record_length(table: &[u8]) -> usize {
 #[ignore = "needs LLVM's libunwind: run it under scripts/macos-check"]
 fn libunwind_sees_a_modules_frames_while_it_is_registered_and_drops_them_in_one_walk() {
     let image = Image::new();
-    let compact = Section { name: compact_unwind::SECTION.into(), range: image.section("__compact_unwind") };
+    let compact =
+        LinkedSection { name: compact_unwind::SECTION.into(), range: image.section("__compact_unwind") };
     for section in [image.dwarf(), compact] {
         for (version, takes_tables) in [(16, false), (16, true), (19, true)] {
             let unwinder = Unwinder { takes_tables, ..Unwinder::open(version) };
@@ -239,9 +240,9 @@ fn an_older_libunwind_reads_nothing_behind_a_table() {
     table[end..][..8].fill(1);
     assert_eq!(taken_unguarded(&unwinder, &image), FUNCTIONS + 1);
 
-    let Section { name, range } = image.dwarf();
-    let _registration =
-        unwinder.register(&image, &[Section { name, range: range.start..range.start + terminator + 4 }]);
+    let LinkedSection { name, range } = image.dwarf();
+    let _registration = unwinder
+        .register(&image, &[LinkedSection { name, range: range.start..range.start + terminator + 4 }]);
     assert_eq!(unwinder.fdes_and_groups(&image), (FUNCTIONS, FUNCTIONS));
 }
 
@@ -249,29 +250,20 @@ fn an_older_libunwind_reads_nothing_behind_a_table() {
 #[ignore = "needs LLVM's libunwind: run it under scripts/macos-check"]
 fn an_fde_of_an_earlier_cie_is_not_lost() {
     let (unwinder, mut image) = (Unwinder::open(19), Image::new());
-    let Section { name, range } = image.dwarf();
+    let LinkedSection { name, range } = image.dwarf();
     let (table, terminator) = (image.table_mut(), range.len() - TRAILER.len());
     let end = copy_first_records(table, terminator, 0);
     table[end..][..TRAILER.len()].copy_from_slice(&TRAILER);
     assert_eq!(taken_unguarded(&unwinder, &image), FUNCTIONS, "the control");
 
     let range = range.start..range.start + end + TRAILER.len();
-    let _registration = unwinder.register(&image, &[Section { name, range }]);
+    let _registration = unwinder.register(&image, &[LinkedSection { name, range }]);
     assert_eq!(unwinder.fdes_and_groups(&image).0, FUNCTIONS + 1);
 }
 
 #[test]
 fn the_linker_writes_tables_that_libunwind_can_read_whole() {
-    use crate::link::{Linker, Resolver};
-    struct Nothing;
-    impl Resolver for Nothing {
-        fn companion(&mut self, _: &[u8]) -> crate::Result<Option<std::borrow::Cow<'static, [u8]>>> {
-            Ok(None)
-        }
-        fn find(&mut self, _: &[u8]) -> crate::Result<Option<usize>> {
-            Ok(None)
-        }
-    }
+    use crate::link::{Linker, Tools};
     let find_fde = crate::sys::find_in_process(c"_Unwind_Find_FDE").unwrap();
     // SAFETY: this is the function's type in every unwinder.
     let find_fde = unsafe { transmute::<usize, extern "C" fn(usize, &mut [usize; 3]) -> usize>(find_fde) };
@@ -289,8 +281,9 @@ fn the_linker_writes_tables_that_libunwind_can_read_whole() {
         );
         compiler.object(Input::ir(name, &[plain(0), catching, plain(1)].concat())).unwrap()
     });
-    let linker = Linker::new(compiler.target(), 1 << 20).unwrap();
-    let linked = linker.link("test", &[("a", &objects[0]), ("b", &objects[1])], &mut Nothing).unwrap();
+    let linker = Linker::new(compiler.target(), 1 << 20, Tools::default()).unwrap();
+    let linked =
+        linker.open("test", &[("a", &objects[0]), ("b", &objects[1])]).unwrap().link(Vec::new()).unwrap();
 
     // SAFETY: `linked` keeps the table mapped. It starts with the CIE of its first FDE, and its
     // records lead to its terminator, behind which is the rest of the trailer.

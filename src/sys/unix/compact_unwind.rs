@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use gimli::constants::{DW_CFA_def_cfa, DW_CFA_offset_extended, DW_EH_PE_absptr};
 
-use crate::target::platform::Arch;
+use crate::base::platform::Arch;
 
 /// Where `shim/macho.cpp` puts the records.
 pub(super) const SECTION: &[u8] = b"$compact_unwind";

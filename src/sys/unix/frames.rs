@@ -5,7 +5,7 @@ use std::slice;
 
 use super::compact_unwind;
 use super::eh_frame::{self, Entry};
-use crate::memory::Section;
+use crate::base::layout::LinkedSection;
 use crate::sys::HOST;
 
 pub(in crate::sys) struct Frames {
@@ -20,7 +20,7 @@ pub(in crate::sys) struct Frames {
 impl Frames {
     /// # Safety
     /// `sections` and `code` are mapped.
-    pub unsafe fn read(sections: &[Section], code: &Range<usize>) -> Result<Self, String> {
+    pub unsafe fn read(sections: &[LinkedSection], code: &Range<usize>) -> Result<Self, String> {
         let bytes = |range: &Range<usize>| match range.len() {
             0 => &[][..],
             // SAFETY: the caller's promise.

@@ -12,7 +12,7 @@ use windows_sys::Win32::System::Memory::{
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use crate::memory::Lane;
+use crate::base::layout::Lane;
 
 /// A reservation starts this far below its lanes, at its modules' image base. It is also what
 /// Windows aligns reservations to. Mirrored in `shim/coff.h`.

@@ -13,7 +13,7 @@ mod unwind;
 #[cfg(feature = "llvm23-1")]
 use {libz_sys as _, zstd_sys as _};
 
-pub(crate) use cpu::{describe_cpu, ifunc_arguments};
+pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use library::{Library, find_in_process};
 pub(crate) use memory::{Reservation, address_space_is_limited, page_size};
 pub(crate) use process::{

@@ -10,7 +10,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::{ptr, slice};
 
 use super::memory::extent;
-use crate::memory::Section;
+use crate::base::layout::LinkedSection;
 
 /// x86-64's `RUNTIME_FUNCTION`. Each field is an offset from the image base.
 #[repr(C)]
@@ -93,14 +93,14 @@ impl UnwindTables {
     /// `sections` and `code` are a linked module's in this slab, and outlive the result.
     pub unsafe fn register(
         &self,
-        sections: &[Section],
+        sections: &[LinkedSection],
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         let index = self.0.as_ref().ok_or("Windows refused its unwind table")?;
         let mut entries = Vec::new();
         let is_table =
-            |section: &&Section| section.name.split(|&byte| byte == b'\'').next() == Some(b".pdata");
-        for Section { range, .. } in sections.iter().filter(is_table) {
+            |section: &&LinkedSection| section.name.split(|&byte| byte == b'\'').next() == Some(b".pdata");
+        for LinkedSection { range, .. } in sections.iter().filter(is_table) {
             // SAFETY: the caller promises that the section is mapped.
             let bytes = unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) };
             entries.extend(bytes.as_chunks().0.as_chunks().0.iter().map(|fields| {

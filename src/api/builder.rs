@@ -1,0 +1,217 @@
+//! Options.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::api::compiler::Compiler;
+use crate::api::jit::Jit;
+use crate::base::error::{Error, Result};
+use crate::base::platform::{Arch, Os, Platform};
+use crate::compile::{Cache, Dispatcher, Dump, Generator, Options};
+use crate::ffi::target::normalize_triple;
+use crate::link::Tools;
+use crate::modules::{Engine, Toolchain};
+use crate::sys;
+use crate::sys::sync::LlvmGuard;
+use crate::target::Target;
+use crate::target::cpu::Request;
+use crate::target::host::host_cpu;
+
+/// inkwell's `OptimizationLevel`. Only orcjit implements this, so that it can take a later
+/// inkwell's too.
+pub trait OptLevel: sealed::OptLevel {}
+
+mod sealed {
+    pub trait OptLevel {
+        fn number(self) -> u32;
+    }
+}
+
+impl OptLevel for inkwell::OptimizationLevel {}
+
+impl sealed::OptLevel for inkwell::OptimizationLevel {
+    fn number(self) -> u32 {
+        self as u32
+    }
+}
+
+/// Options for a [`Jit`], from [`Jit::builder`]. They are checked when it is built.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct JitBuilder {
+    request: Request,
+    options: Options,
+    slab_size: Option<usize>,
+    isolated: bool,
+    lazy: bool,
+    cache_dir: Option<PathBuf>,
+    cache_size: u64,
+    perf_map: bool,
+    dump_dir: Option<PathBuf>,
+}
+
+impl Default for JitBuilder {
+    fn default() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty() && value != "0");
+        Self {
+            request: Request::default(),
+            options: Options {
+                level: 2,
+                passes: None,
+                generator: Generator::Llvm,
+                debug_info: variable("ORCJIT_DEBUG").is_some(),
+            },
+            slab_size: None,
+            isolated: false,
+            lazy: false,
+            cache_dir: None,
+            cache_size: 1 << 30,
+            perf_map: variable("ORCJIT_PERF").is_some(),
+            dump_dir: variable("ORCJIT_DUMP").map(Into::into),
+        }
+    }
+}
+
+impl JitBuilder {
+    /// The CPU to compile for, by LLVM's name for it, in place of the host's. A JIT leaves out
+    /// those of its features that the host lacks.
+    pub fn cpu(mut self, cpu: &str) -> Self {
+        self.request.cpu = Some(cpu.to_owned());
+        self
+    }
+
+    /// Features to turn on or off on top of the CPU's, such as `"+avx2,-fma"`. A JIT refuses one
+    /// that the host lacks.
+    pub fn features(mut self, features: &str) -> Self {
+        features.clone_into(&mut self.request.features);
+        self
+    }
+
+    /// The level of both the IR passes and code generation. It is 2 (`Default`) unless set.
+    pub fn opt_level(mut self, level: impl OptLevel) -> Self {
+        self.options.level = level.number();
+        self
+    }
+
+    /// Replaces the IR passes with a pipeline in the syntax of `opt -passes`. `""` runs none, for
+    /// IR that is optimised already.
+    pub fn passes(mut self, passes: &str) -> Self {
+        self.options.passes = Some(passes.to_owned());
+        self
+    }
+
+    /// How many bytes of modules one slab holds: 64 MiB unless set, and 512 MiB at most. A slab
+    /// reserves three times that much address space. A larger module gets a slab of its own.
+    pub fn slab_size(mut self, bytes: usize) -> Self {
+        self.slab_size = Some(bytes);
+        self
+    }
+
+    /// Compiles a function, and all that it can reach, when it is first looked up or linked to.
+    ///
+    /// Invalid IR and missing symbols still fail the `add_*` call. A function that cannot be
+    /// compiled fails its lookup, never a call. Inputs that are added together, and modules that
+    /// cannot be cut apart, such as those with module assembly, are compiled at once.
+    pub fn lazy(mut self, lazy: bool) -> Self {
+        self.lazy = lazy;
+        self
+    }
+
+    /// Keeps compiled objects in this folder, which processes can share and which is made if need
+    /// be. Only entries that nobody else can have written are used. If the folder cannot be read
+    /// or written, only the caching is lost.
+    pub fn cache_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.cache_dir = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// How many bytes the cache may take: 1 GiB unless set.
+    pub fn cache_size(mut self, bytes: u64) -> Self {
+        self.cache_size = bytes;
+        self
+    }
+
+    /// Keeps the IR's debug info, which is otherwise dropped, and on Linux shows modules to gdb.
+    /// `ORCJIT_DEBUG=1` makes it the default.
+    pub fn debug_info(mut self, keep: bool) -> Self {
+        self.options.debug_info = keep;
+        self
+    }
+
+    /// On Linux, lists functions in `/tmp/perf-PID.map`, so that perf can name them.
+    /// `ORCJIT_PERF=1` makes it the default.
+    pub fn perf_map(mut self, write: bool) -> Self {
+        self.perf_map = write;
+        self
+    }
+
+    /// Writes the optimised IR, the assembly and the object of each module to this folder, and
+    /// bypasses the cache. `ORCJIT_DUMP` names a default.
+    pub fn dump_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.dump_dir = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Keeps modules from linking to each other's symbols.
+    pub fn isolate_modules(mut self, isolate: bool) -> Self {
+        self.isolated = isolate;
+        self
+    }
+
+    /// Keeps code off AArch64's x18 on Linux too, as Android, shadow call stacks and Wine need.
+    /// On Apple and Windows it always is, and on x86-64 this does nothing.
+    pub fn reserve_x18(mut self, reserve: bool) -> Self {
+        self.request.reserve_x18 = reserve;
+        self
+    }
+
+    /// Creates the JIT.
+    pub fn build(self) -> Result<Jit> {
+        if sys::HOST == (Platform { arch: Arch::AArch64, os: Os::Windows }) {
+            let reason =
+                "LLVM's JITLink cannot link code for Windows on Arm, so it can be emitted but not run";
+            return Err(Error::option("target", sys::HOST.triple(), reason));
+        }
+        sys::prepare_unwinders();
+        let slab_size = match self.slab_size {
+            Some(0) => return Err(Error::option("slab size", "0", "a slab cannot be empty")),
+            Some(size) => size,
+            None if sys::address_space_is_limited() => 8 << 20,
+            None => 64 << 20,
+        };
+        let compiler = self.compiler(sys::HOST.triple(), true, true)?;
+        let tools = Tools { debugger: self.options.debug_info, perf_map: self.perf_map };
+        let toolchain = Toolchain::new(Arc::clone(&compiler.dispatcher), &self.options, slab_size, tools)?;
+        Ok(Jit { engine: Arc::new(Engine::new(toolchain, self.isolated)), compiler, lazy: self.lazy })
+    }
+
+    /// Creates only a compiler, for this platform. Its code need not run here, so the
+    /// [`cpu`](Self::cpu) and [`features`](Self::features) are taken as given.
+    pub fn build_compiler(self) -> Result<Compiler> {
+        self.build_compiler_for(sys::HOST.triple())
+    }
+
+    /// As [`build_compiler`](Self::build_compiler), for any supported platform. On another than
+    /// the host's, the CPU is that platform's baseline unless one is named.
+    pub fn build_compiler_for(self, triple: &str) -> Result<Compiler> {
+        let platform = Platform::of_triple(&normalize_triple(triple));
+        self.compiler(
+            platform.map_or(triple, |platform| platform.triple()),
+            platform == Some(sys::HOST),
+            false,
+        )
+    }
+
+    /// With `must_run`, the code gets no feature that the host lacks.
+    fn compiler(&self, triple: &str, is_host: bool, must_run: bool) -> Result<Compiler> {
+        let target = {
+            let _llvm = LlvmGuard::enter();
+            Target::new(triple, is_host.then(host_cpu), must_run, &self.request)?
+        };
+        let cache = self.cache_dir.as_ref().and_then(|path| Cache::open(path, self.cache_size, &target));
+        let dispatcher = Dispatcher::new(target, cache, self.dump_dir.as_deref().map(Dump::new).transpose()?);
+        dispatcher.check(&self.options)?;
+        Ok(Compiler { dispatcher: Arc::new(dispatcher), options: Arc::new(self.options.clone()) })
+    }
+}

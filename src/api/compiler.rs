@@ -1,0 +1,69 @@
+//! Compiling without linking.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::input::Input;
+use crate::base::error::Result;
+use crate::compile::{Dispatcher, Job, JobInput, Options, Output};
+use crate::read::Payload;
+use crate::sys::sync::LlvmGuard;
+use crate::target::Target;
+
+/// Turns IR into the objects that a [`Jit`](crate::Jit) would link, without linking them.
+///
+/// An object holds no addresses, so it can be stored, or sent to another process, and then given
+/// to [`Jit::add_object`](crate::Jit::add_object).
+///
+/// ```
+/// use orcjit::{Input, Jit};
+///
+/// let compiler = Jit::builder().build_compiler()?;
+/// let object = compiler.object(Input::ir("one.ll", "define i32 @one() { ret i32 1 }"))?;
+///
+/// let one = Jit::new()?.add_object("one.o", object)?.function::<unsafe extern "C" fn() -> i32>("one")?;
+/// assert_eq!(unsafe { one.call() }, 1);
+/// # Ok::<(), orcjit::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Compiler {
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    pub(crate) options: Arc<Options>,
+}
+
+impl Compiler {
+    /// What this compiles for.
+    pub fn target(&self) -> &Target {
+        &self.dispatcher.target
+    }
+
+    /// A target machine like the one that this compiles with, for a frontend to ask about types or
+    /// to run its own passes with.
+    pub fn target_machine(&self) -> Result<inkwell::targets::TargetMachine> {
+        let _llvm = LlvmGuard::enter();
+        Ok(self.target().machine(self.options.level)?.into_inkwell())
+    }
+
+    /// Compiles IR to a relocatable object in the target's format.
+    pub fn object(&self, input: Input<'_>) -> Result<Vec<u8>> {
+        let (name, payload) = input.open()?;
+        Ok(self.dispatcher.object(self.job(&name, &payload))?.code)
+    }
+
+    /// Compiles IR to assembly.
+    pub fn assembly(&self, input: Input<'_>) -> Result<String> {
+        let (name, payload) = input.open()?;
+        let assembly = self.dispatcher.generate(self.job(&name, &payload), Output::Assembly)?;
+        Ok(String::from_utf8_lossy(&assembly.code).into_owned())
+    }
+
+    fn job<'a>(&'a self, name: &'a str, payload: &'a Payload<'_>) -> Job<'a> {
+        Job { name, input: JobInput::Whole(payload.source()), options: &self.options }
+    }
+}
+
+impl fmt::Debug for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compiler").field("target", self.target()).field("options", &self.options).finish()
+    }
+}

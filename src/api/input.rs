@@ -1,0 +1,110 @@
+//! What can be added to a JIT.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::base::error::{Error, Result};
+use crate::ffi::reader::ModuleView;
+use crate::read::Payload;
+use crate::read::limits;
+
+/// A module that was built with inkwell. Only orcjit implements this, so that it can take a later
+/// inkwell's modules too.
+pub trait IrModule: sealed::IrModule {}
+
+mod sealed {
+    pub trait IrModule {
+        fn view(&self) -> super::ModuleView<'_>;
+    }
+}
+
+impl sealed::IrModule for inkwell::module::Module<'_> {
+    fn view(&self) -> ModuleView<'_> {
+        ModuleView::of_inkwell(self)
+    }
+}
+
+impl IrModule for inkwell::module::Module<'_> {}
+
+impl<M: IrModule> sealed::IrModule for &M {
+    fn view(&self) -> ModuleView<'_> {
+        M::view(self)
+    }
+}
+
+impl<M: IrModule> IrModule for &M {}
+
+/// One input of [`Jit::add_all`](crate::Jit::add_all) or a [`Compiler`](crate::Compiler).
+pub struct Input<'a>(Origin<'a>);
+
+enum Origin<'a> {
+    Memory(Cow<'a, str>, Payload<'a>),
+    File(PathBuf),
+}
+
+impl<'a> Input<'a> {
+    /// IR as text or bitcode. `name` is for messages.
+    pub fn ir(name: &'a str, ir: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self(Origin::Memory(name.into(), Payload::Ir(ir.as_ref().into())))
+    }
+
+    /// An inkwell module, which is only read.
+    pub fn module(module: &'a impl IrModule) -> Self {
+        Self(Origin::Memory(module.view().name().into(), Payload::Module(module.view())))
+    }
+
+    /// A relocatable object. `name` is for messages.
+    pub fn object(name: &'a str, object: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self(Origin::Memory(name.into(), Payload::Object(object.as_ref().into())))
+    }
+
+    /// Text, bitcode or an object, whichever `bytes` turn out to be. `name` is for messages.
+    pub fn bytes(name: &'a str, bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self(Origin::Memory(name.into(), Payload::of(bytes.as_ref().into())))
+    }
+
+    /// A file of text, bitcode or an object. Its content tells which, not its extension.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self(Origin::File(path.into()))
+    }
+
+    pub(crate) fn open(self) -> Result<(Cow<'a, str>, Payload<'a>)> {
+        match self.0 {
+            Origin::Memory(name, payload) => Ok((name, payload)),
+            Origin::File(path) => match read_file(&path) {
+                Ok(bytes) => Ok((path.to_string_lossy().into_owned().into(), Payload::of(bytes.into()))),
+                Err(source) => Err(Error::Io { path, source }),
+            },
+        }
+    }
+}
+
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    // Windows would say that access is denied.
+    if path.is_dir() {
+        return Err(io::Error::new(ErrorKind::IsADirectory, "it is a directory"));
+    }
+    let check =
+        |size| limits::INPUT.check(size).map_err(|reason| io::Error::new(ErrorKind::FileTooLarge, reason));
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
+    check(size)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size as usize)?;
+    // A pipe or a device has no size, and may have no end.
+    file.take(limits::INPUT.most + 1).read_to_end(&mut bytes)?;
+    check(bytes.len() as u64)?;
+    Ok(bytes)
+}
+
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Origin::Memory(name, _) => f.debug_tuple("Input").field(name).finish(),
+            Origin::File(path) => f.debug_tuple("Input").field(path).finish(),
+        }
+    }
+}

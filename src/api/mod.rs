@@ -1,0 +1,11 @@
+//! The public types, which `lib.rs` exports.
+
+pub(crate) mod abi;
+pub(crate) mod builder;
+pub(crate) mod compiler;
+pub(crate) mod function;
+pub(crate) mod info;
+pub(crate) mod input;
+pub(crate) mod jit;
+pub(crate) mod module;
+pub(crate) mod replaceable;

@@ -1,0 +1,154 @@
+//! A module that has been added.
+
+use std::ffi::{OsStr, c_char};
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use crate::api::abi::{FunctionType, Signature};
+use crate::api::function::Function;
+use crate::base::error::{Error, Result};
+use crate::modules::{Export, LoadedModule, thunks};
+use crate::prepare::interface;
+use crate::runtime::arguments::Arguments;
+use crate::runtime::panics;
+use crate::sys;
+
+/// Code that is linked and in memory.
+///
+/// It unloads when this, its clones, its [`Function`]s, the modules that link to it and its
+/// pending thread-local destructors are all gone. They may go in any order, and so may the
+/// [`Jit`](crate::Jit).
+#[derive(Clone)]
+#[must_use = "a module unloads when it is dropped"]
+pub struct JitModule(pub(crate) Arc<LoadedModule>);
+
+impl JitModule {
+    /// The name that it was added under.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Looks up a function, and checks `F` against its IR. Objects carry no types to check.
+    ///
+    /// Narrow integers and `bool` arrive whole, however the IR extends them. Where that takes a
+    /// thunk, [`Function::as_raw`] is the thunk's address, and not [`address`](Self::address).
+    ///
+    /// Fails while this module, or one that it links to, has constructors or ifuncs that
+    /// [`run_constructors`](Self::run_constructors) has not run.
+    pub fn function<F: Signature>(&self, name: &str) -> Result<Function<F>> {
+        let requested = || format!("{} ({})", F::RESULT, F::PARAMETERS.join(", "));
+        let accepts = |prototype: &str| interface::accepts(prototype, F::RESULT, F::PARAMETERS);
+        let contract = self.callable(name, accepts, requested)?.contract.as_ref();
+        let mut function = self.handle::<F>(name)?;
+        if interface::needs_extending(sys::HOST, contract, F::RESULT, F::PARAMETERS) {
+            let ir = thunks::call_extending(F::RESULT, F::PARAMETERS, function.pointer.address());
+            function.pointer = F::at(self.0.thunk(name, ir)?);
+        }
+        Ok(function)
+    }
+
+    /// As [`function`](Self::function), but `F` is not checked, so it may have structs and vectors.
+    /// Whoever calls the function vouches that the IR passes them as the C ABI does. That includes
+    /// the `signext` or `zeroext` of a narrow integer, since no thunk is made.
+    pub fn function_unchecked<F: FunctionType>(&self, name: &str) -> Result<Function<F>> {
+        self.callable(name, |_| true, || "a function".into())?;
+        self.handle(name)
+    }
+
+    /// The address of a function or a global. Nothing is checked, and it keeps nothing loaded.
+    pub fn address(&self, name: &str) -> Result<usize> {
+        self.0.address(name.as_bytes())
+    }
+
+    /// Resolves ifuncs and runs constructors, first those of the modules that this links to, and
+    /// each module's once. Their destructors will run when they unload, or when the process exits.
+    ///
+    /// # Safety
+    /// The constructors, and later the destructors, must be sound to run.
+    pub unsafe fn run_constructors(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        panics::resume_after(|| unsafe { self.0.start(Arguments::of_process()) })
+    }
+
+    /// Runs the constructors and then `main`, and returns its status. The first of `arguments` is
+    /// the program's name.
+    ///
+    /// # Safety
+    /// The whole program must be sound to run in this process. It may end it by calling `exit`.
+    pub unsafe fn run_main(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<i32> {
+        type Main = unsafe extern "C-unwind" fn(i32, *const *const c_char, *const *const c_char) -> i32;
+        let main = self.callable(
+            "main",
+            |signature| main_status_mask(signature).is_some(),
+            || "i32 (i32, ptr)".into(),
+        )?;
+        let mask =
+            main.contract.as_ref().and_then(|contract| main_status_mask(&contract.prototype())).unwrap_or(-1);
+        let arguments = Arc::new(Arguments::new(arguments));
+        self.0.keep_alive(Arc::clone(&arguments) as _);
+        // No constructor runs if a lazy `main` cannot be compiled.
+        self.address("main")?;
+        // SAFETY: the caller's promise. `main` may ignore its arguments, and `mask` discards what
+        // it does not return.
+        unsafe {
+            panics::resume_after(|| self.0.start(&arguments))?;
+            Ok(self.handle::<Main>("main")?.call(arguments.count(), arguments.vector(), sys::environment())
+                & mask)
+        }
+    }
+
+    fn callable(
+        &self,
+        name: &str,
+        accepts: impl Fn(&str) -> bool,
+        requested: impl Fn() -> String,
+    ) -> Result<&Export> {
+        let export = self.0.require(name.as_bytes())?;
+        let mismatch = |defined: &str| {
+            Err(Error::Signature {
+                symbol: name.to_owned(),
+                defined: defined.to_owned(),
+                requested: requested(),
+            })
+        };
+        match &export.contract {
+            Some(contract) if !accepts(&contract.prototype()) => mismatch(&contract.prototype()),
+            Some(contract) if !contract.lacking.is_empty() => Err(Error::MissingFeatures {
+                symbol: name.to_owned(),
+                features: contract.lacking.split(',').map(Into::into).collect(),
+            }),
+            None if !export.is_code => mismatch("data"),
+            _ => Ok(export),
+        }
+    }
+
+    fn handle<F: FunctionType>(&self, name: &str) -> Result<Function<F>> {
+        if !self.0.is_ready() {
+            return Err(Error::ConstructorsPending { module: self.name().to_owned() });
+        }
+        let address = NonZeroUsize::new(self.address(name)?)
+            .ok_or_else(|| Error::link(self.name(), "a function is at address 0"))?;
+        Ok(Function { pointer: F::at(address), module: Arc::clone(&self.0) })
+    }
+}
+
+/// The bits of the result register that a `main` with this signature defines.
+fn main_status_mask(signature: &str) -> Option<i32> {
+    let (result, parameters) = signature.split_once(' ')?;
+    let known = ["()", "(...)", "(i32)", "(i32, ptr)", "(i32, ptr, ptr)"];
+    let mask = match result {
+        "void" => 0,
+        "i1" | "i8" => 0xff,
+        "i16" => 0xffff,
+        "i32" | "i64" => -1,
+        _ => return None,
+    };
+    known.contains(&parameters).then_some(mask)
+}
+
+impl fmt::Debug for JitModule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("JitModule").field(&self.name()).finish()
+    }
+}

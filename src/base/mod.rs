@@ -1,0 +1,6 @@
+//! Errors, and the small types that several layers share. This imports nothing of the crate's.
+
+pub(crate) mod cpu;
+pub(crate) mod error;
+pub(crate) mod layout;
+pub(crate) mod platform;

@@ -1,0 +1,49 @@
+//! Decides which IR passes a module gets, and runs them.
+
+mod tensor;
+
+use super::job::Options;
+use crate::ffi::context::Module;
+use crate::ffi::fatal::Failure;
+use crate::ffi::machine::Optimizer;
+use crate::ffi::values::{Flag, Place};
+
+/// Leaves a module that any code generator can take.
+pub(super) fn run(
+    optimizer: &mut Optimizer,
+    module: &mut Module<'_>,
+    options: &Options,
+) -> Result<(), Failure> {
+    let general = |reason| Failure { reason, function: None };
+    let declares = |module: &Module<'_>, prefix: &str| {
+        module.functions().any(|function| function.name().starts_with(prefix.as_bytes()))
+    };
+    let mut run = |module: &mut Module<'_>, passes: &str| optimizer.run(module, passes).map_err(general);
+
+    // The code generator cannot take these, so they are lowered whatever the passes are.
+    if declares(module, "llvm.matrix.") {
+        run(module, "function(lower-matrix-intrinsics)")?;
+    }
+    match (options.passes.as_deref().map(str::trim), options.level) {
+        (Some(""), _) => {}
+        (Some(passes), _) => run(module, passes)?,
+        (None, 0) if !has_always_inline(module) => {}
+        (None, level) => {
+            // The short pipeline has only been measured on x86-64.
+            let short = (level == 2 && module.triple().starts_with("x86_64")).then(|| tensor::passes(module));
+            run(module, &short.flatten().unwrap_or_else(|| format!("default<O{level}>")))?;
+        }
+    }
+    if declares(module, "llvm.coro.") {
+        run(module, "coro-early,cgscc(coro-split),coro-cleanup,globaldce")?;
+    }
+    optimizer.keep_bfloat_subnormals(module);
+    module.context.take_error().map_or(Ok(()), Err)
+}
+
+fn has_always_inline(module: &Module<'_>) -> bool {
+    let always_inline = Flag::named(c"alwaysinline");
+    module.functions().any(|function| {
+        function.is_used() && !function.is_declaration() && function.has_flag(Place::Function, always_inline)
+    })
+}

@@ -1,0 +1,127 @@
+//! All that a JIT's modules can link to, apart from the builtins.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::sync::{Arc, Weak};
+
+use super::LoadedModule;
+use super::export_index::ExportIndex;
+use crate::base::error::{Error, Result};
+use crate::runtime::tls;
+use crate::sys::sync::{self, Lock};
+use crate::sys::{self, Library};
+
+/// A name that the host has defined.
+struct HostDefinition {
+    address: usize,
+    lifetime: Lifetime,
+}
+
+enum Lifetime {
+    /// As long as the JIT's. What is held here keeps the address valid.
+    Permanent { _backing: Option<Box<dyn Any + Send + Sync>> },
+    /// As long as that of the module which holds the address. The name is then free again.
+    Module(Weak<LoadedModule>),
+}
+
+impl HostDefinition {
+    fn is_gone(&self) -> bool {
+        matches!(&self.lifetime, Lifetime::Module(module) if module.strong_count() == 0)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Namespace {
+    host_definitions: Lock<HashMap<Box<[u8]>, HostDefinition>>,
+    /// `None` if modules are kept from seeing each other.
+    pub(super) exports: Option<ExportIndex>,
+    libraries: Lock<Vec<Arc<Library>>>,
+    /// The control variables that stand for libraries' own thread-locals.
+    native_thread_locals: Lock<HashMap<CString, Box<tls::Native>>>,
+}
+
+impl Namespace {
+    pub(super) fn new(isolates_modules: bool) -> Self {
+        Self { exports: (!isolates_modules).then(ExportIndex::default), ..Self::default() }
+    }
+
+    pub fn define_address(&self, name: &str, address: usize) -> Result<()> {
+        self.define(name, HostDefinition { address, lifetime: Lifetime::Permanent { _backing: None } })
+    }
+
+    /// Defines an address that is valid while `backing` lives.
+    pub(super) fn define_backed(
+        &self,
+        name: &str,
+        address: usize,
+        backing: impl Any + Send + Sync,
+    ) -> Result<()> {
+        let lifetime = Lifetime::Permanent { _backing: Some(Box::new(backing)) };
+        self.define(name, HostDefinition { address, lifetime })
+    }
+
+    /// Defines an address in `module`, for as long as something else keeps that loaded.
+    pub fn define_in_module(&self, name: &str, address: usize, module: &Arc<LoadedModule>) -> Result<()> {
+        self.define(name, HostDefinition { address, lifetime: Lifetime::Module(Arc::downgrade(module)) })
+    }
+
+    /// A refused definition is dropped after the lock is released, since parameters outlive locals.
+    fn define(&self, name: &str, definition: HostDefinition) -> Result<()> {
+        let refuse = |reason: &str| Err(Error::Define { symbol: name.to_owned(), reason: reason.to_owned() });
+        if definition.address == 0 {
+            return refuse("its address is null");
+        }
+        if name.is_empty() || name.contains('\0') {
+            return refuse("a symbol's name cannot be empty or hold a NUL");
+        }
+        let mut defined = self.host_definitions.lock();
+        if defined.get(name.as_bytes()).is_some_and(|old| !old.is_gone()) {
+            return refuse("it is defined already");
+        }
+        if defined.len() == defined.capacity() {
+            defined.retain(|_, old| !old.is_gone());
+            // Room for as many names again keeps these sweeps to constant time for each definition.
+            let count = defined.len();
+            defined.reserve(count);
+        }
+        defined.insert(name.as_bytes().into(), definition);
+        Ok(())
+    }
+
+    pub fn add_library(&self, library: Library) {
+        sys::prepare_unwinders();
+        self.libraries.lock().push(Arc::new(library));
+    }
+
+    /// The address that the host gave a name, and the module that holds it, if one does.
+    pub(super) fn host_definition(&self, name: &[u8]) -> Option<(usize, Option<Arc<LoadedModule>>)> {
+        let defined = self.host_definitions.lock();
+        let HostDefinition { address, lifetime } = defined.get(name)?;
+        match lifetime {
+            Lifetime::Permanent { .. } => Some((*address, None)),
+            Lifetime::Module(module) => Some((*address, Some(module.upgrade()?))),
+        }
+    }
+
+    /// A symbol's address, and its library unless it is the process's.
+    fn search_libraries(&self, name: &CStr) -> Option<(usize, Option<Arc<Library>>)> {
+        let libraries = self.libraries.lock().clone();
+        // The loader holds its lock around libraries' constructors, which may take ours or fork.
+        sync::assert_nothing_held();
+        let in_library = libraries.into_iter().find_map(|library| Some((library.find(name)?, Some(library))));
+        in_library.or_else(|| Some((sys::find_in_process(name)?, None)))
+    }
+
+    /// Looks for a name in the loaded libraries, and then in the process.
+    pub(super) fn find_native(&self, name: &[u8]) -> Option<usize> {
+        let Some(variable) = name.strip_prefix(tls::PREFIX) else {
+            return Some(self.search_libraries(&CString::new(name).ok()?)?.0);
+        };
+        let variable = CString::new(variable).ok()?;
+        let (_, library) = self.search_libraries(&variable)?;
+        let mut known = self.native_thread_locals.lock();
+        let create = || tls::Native::new(variable.clone(), library.clone());
+        Some(known.entry(variable.clone()).or_insert_with(create).address())
+    }
+}

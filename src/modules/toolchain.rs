@@ -1,0 +1,51 @@
+//! The tools that turn IR into an image. None of them knows of any module.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::base::error::Result;
+use crate::compile::{Dispatcher, Job, JobInput, Options, Output};
+use crate::link::{Builtins, Linker, Tools};
+use crate::read::Source;
+use crate::runtime::companions;
+use crate::sys::sync::Lock;
+
+pub(crate) struct Toolchain {
+    pub(super) compiler: Arc<Dispatcher>,
+    pub(super) builtins: Builtins,
+    pub linker: Linker,
+    /// For IR that we write. It needs no passes, and the JIT's own level spares a target machine.
+    own_options: Options,
+    /// The objects of the runtime's companions that have been needed so far, by their symbol.
+    companions: Lock<HashMap<Box<[u8]>, Vec<u8>>>,
+}
+
+impl Toolchain {
+    pub fn new(compiler: Arc<Dispatcher>, options: &Options, slab_size: usize, tools: Tools) -> Result<Self> {
+        Ok(Self {
+            linker: Linker::new(&compiler.target, slab_size, tools)?,
+            compiler,
+            builtins: Builtins::default(),
+            own_options: Options { passes: Some(String::new()), debug_info: false, ..options.clone() },
+            companions: Lock::default(),
+        })
+    }
+
+    /// Compiles IR that we wrote to an object.
+    pub(super) fn compile_own(&self, ir: &str) -> Result<Vec<u8>> {
+        let input = JobInput::Whole(Source::Bytes(ir.as_bytes()));
+        let job = Job { name: "orcjit's own IR", input, options: &self.own_options };
+        Ok(self.compiler.generate(job, Output::Object)?.code)
+    }
+
+    /// The object that must be linked into each module that uses `name`, if there is one.
+    pub(super) fn companion(&self, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let Some(ir) = companions::source(name) else { return Ok(None) };
+        if let Some(object) = self.companions.lock().get(name) {
+            return Ok(Some(object.clone()));
+        }
+        let object = self.compile_own(&ir)?;
+        self.companions.lock().insert(name.into(), object.clone());
+        Ok(Some(object))
+    }
+}

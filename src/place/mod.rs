@@ -1,0 +1,10 @@
+//! Places modules in memory: reserves slabs of address space, and hands out ranges of them.
+
+mod allocation;
+mod free_ranges;
+mod plan;
+mod slabs;
+
+pub(crate) use allocation::Allocation;
+pub(crate) use plan::constants_join_code;
+pub(crate) use slabs::Slabs;

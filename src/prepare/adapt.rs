@@ -1,0 +1,102 @@
+//! Removes what IR assumes about a static link, so that its code runs wherever it lands.
+
+use crate::base::platform::{Os, Platform};
+use crate::ffi::context::Module;
+use crate::ffi::values::{Flag, Function, Global, Linkage, Place, Storage, Visibility};
+
+pub(crate) fn adapt(module: &Module<'_>) {
+    for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
+        module.erase_flag(flag);
+    }
+    module.set_flag("PIC Level", 2);
+    module.globals().filter(|global| !global.is_local()).for_each(adapt_linkage);
+
+    // Emulated thread-locals have no symbol for an alias to stand for.
+    for alias in module.aliases() {
+        if let Some(variable) =
+            alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
+        {
+            module.replace_uses(alias, variable);
+            alias.set_linkage(Linkage::LLVMPrivateLinkage);
+        }
+    }
+
+    let os = Platform::of_triple(&module.triple()).map(|platform| platform.os);
+    match os {
+        Some(Os::Windows) => super::adapt_windows::adapt(module),
+        Some(Os::Mac) => super::adapt_macos::adapt(module),
+        _ => {}
+    }
+
+    for function in module.functions().filter(|function| !function.is_declaration()) {
+        // A `nounwind` function has none, which would cut backtraces short and abort panics.
+        function.force_unwind_table();
+        adapt_stack_probe(function, os);
+        if gets_zero_extension(function) {
+            function.add_flag(Place::Result, Flag::named(c"zeroext"));
+        }
+    }
+}
+
+/// Only the lowest bit of a plain `i1` is defined, and a caller's `bool` is the whole byte.
+fn gets_zero_extension(function: Function<'_>) -> bool {
+    function.value_type().parts()[0].integer_width() == 1
+        && !function.is_local()
+        && !function.has_flag(Place::Result, Flag::named(c"signext"))
+        && !makes_guaranteed_tail_call(function)
+}
+
+/// How a function extends its result, if that is narrower than 32 bits. The answer is the same
+/// before and after [`adapt`], which a lazy module only runs on its parts.
+pub(super) fn result_extension(function: Function<'_>) -> Option<&'static str> {
+    let has = |name| function.has_flag(Place::Result, Flag::named(name));
+    match function.value_type().parts()[0].integer_width() {
+        1..32 if has(c"signext") => Some("signext"),
+        1..32 if has(c"zeroext") || gets_zero_extension(function) => Some("zeroext"),
+        _ => None,
+    }
+}
+
+/// Zig and older rustc name a helper of their own runtime, which is not in their IR. Apple's clang
+/// and Swift name libSystem's, whose convention only Apple's fork of LLVM knows. Upstream refuses
+/// it on AArch64, and on x86-64 takes it for an ordinary symbol.
+fn adapt_stack_probe(function: Function<'_>, os: Option<Os>) {
+    const KEY: &str = "probe-stack";
+    const REPLACED: [&[u8]; 5] =
+        [b"__zig_probe_stack", b"__rust_probestack", b"__chkstk_darwin", b"___chkstk_darwin", b"inline-asm"];
+    if function.attribute(KEY).is_some_and(|helper| REPLACED.contains(&helper)) {
+        match os {
+            // It always probes, and would take "inline-asm" for a helper's name.
+            Some(Os::Windows) => function.remove_attribute(KEY),
+            _ => function.set_attribute(KEY, "inline-asm"),
+        }
+    }
+}
+
+/// Such a function's result must keep the attributes of its callee's.
+fn makes_guaranteed_tail_call(function: Function<'_>) -> bool {
+    function
+        .blocks()
+        .flat_map(|block| block.instructions())
+        .any(|instruction| instruction.is_must_tail_call())
+}
+
+fn adapt_linkage(global: Global<'_>) {
+    global.set_storage(Storage::LLVMDefaultStorageClass);
+    if global.is_import() {
+        // Either mark lets code assume that the symbol is within 2 GiB.
+        global.set_visibility(Visibility::LLVMDefaultVisibility);
+        global.set_dso_local(false);
+        return;
+    }
+    // The optimiser may drop a `linkonce` definition that the user means to look up. Those that
+    // are in a COMDAT and used are C++'s inline functions, which are many and nobody's entry.
+    let keep = !(global.has_comdat() && global.is_used());
+    match global.linkage() {
+        Linkage::LLVMLinkOnceAnyLinkage if keep => global.set_linkage(Linkage::LLVMWeakAnyLinkage),
+        Linkage::LLVMLinkOnceODRLinkage if keep => global.set_linkage(Linkage::LLVMWeakODRLinkage),
+        _ => {}
+    }
+    // Whichever definition wins is placed with this module, so none needs the GOT.
+    global.set_dso_local(true);
+}

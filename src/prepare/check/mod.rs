@@ -1,0 +1,66 @@
+//! Refuses valid IR that LLVM would crash on, hang on, or compile to something that cannot run.
+//!
+//! A release build of LLVM does not report what it takes to be unreachable, so that must be found
+//! here. What LLVM does report is left to it. Nesting is within its limits by now.
+
+mod assembly;
+mod constraints;
+mod conventions;
+mod exceptions;
+mod functions;
+mod globals;
+mod intrinsics;
+mod metadata;
+mod types;
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use crate::base::platform::Platform;
+use crate::ffi::context::Module;
+use crate::ffi::fatal::Failure;
+use crate::ffi::metadata::Attachment;
+use crate::ffi::values::{Type, Value};
+use crate::target::Target;
+
+/// The error says why, and not where.
+type Verdict<T = ()> = Result<T, String>;
+
+fn require(condition: bool, reason: impl FnOnce() -> String) -> Verdict {
+    if condition { Ok(()) } else { Err(reason()) }
+}
+
+fn text(name: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(name)
+}
+
+struct Checker<'m> {
+    module: &'m Module<'m>,
+    platform: Platform,
+    loop_hints: Attachment,
+    types: HashMap<Type<'m>, types::Shape<'m>>,
+    constants: HashSet<Value<'m>>,
+    intrinsics: HashSet<Value<'m>>,
+    assembly: assembly::Budget,
+}
+
+pub(crate) fn check(module: &Module<'_>, target: &Target) -> Result<(), Failure> {
+    let mut checker = Checker {
+        module,
+        platform: target.platform,
+        loop_hints: module.attachment("llvm.loop"),
+        types: HashMap::new(),
+        constants: HashSet::new(),
+        intrinsics: HashSet::new(),
+        assembly: assembly::Budget::default(),
+    };
+    metadata::check_module(module)
+        .and_then(|()| checker.assembly.spend(module.assembly()))
+        .and_then(|()| checker.globals())
+        .map_err(|reason| Failure { reason, function: None })?;
+    module.functions().filter(|function| !function.is_declaration()).try_for_each(|function| {
+        checker
+            .function(function)
+            .map_err(|reason| Failure { reason, function: Some(text(function.name()).into_owned()) })
+    })
+}

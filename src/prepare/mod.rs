@@ -1,0 +1,71 @@
+//! Prepares verified IR for the target: refuses what LLVM would crash on, removes assumptions about
+//! where the code will lie, gives each function its CPU, and records how each export is called.
+
+mod adapt;
+mod adapt_macos;
+mod adapt_windows;
+mod check;
+mod cpu;
+pub(crate) mod interface;
+mod vectors;
+
+use std::collections::HashMap;
+
+pub(crate) use self::cpu::KnownAttributes;
+use self::interface::Entry;
+use crate::ffi::context::Module;
+use crate::ffi::fatal::Failure;
+use crate::target::Target;
+
+/// Why functions cannot be compiled, by their index among the module's globals.
+pub(crate) type Refusals = HashMap<usize, Failure>;
+
+/// Prepares a module that is compiled in one piece, and gives its exported functions.
+pub(crate) fn whole(
+    module: &mut Module<'_>,
+    target: &Target,
+    known: &mut KnownAttributes,
+) -> Result<Vec<Entry>, Failure> {
+    let (entries, _) = prepare(module, target, known, false)?;
+    Ok(entries)
+}
+
+/// As [`whole`], for a module that will be split. A function that cannot be compiled loses its body
+/// and does not fail the module, and each part must still go through [`part`].
+pub(crate) fn for_splitting(
+    module: &mut Module<'_>,
+    target: &Target,
+    known: &mut KnownAttributes,
+) -> Result<(Vec<Entry>, Refusals), Failure> {
+    prepare(module, target, known, true)
+}
+
+/// Adapts a part. That cannot be done before the split, which decides what each part imports.
+pub(crate) fn part(module: &mut Module<'_>, _: &Target) {
+    adapt::adapt(module);
+}
+
+fn prepare(
+    module: &mut Module<'_>,
+    target: &Target,
+    known: &mut KnownAttributes,
+    will_be_split: bool,
+) -> Result<(Vec<Entry>, Refusals), Failure> {
+    // Each refusal costs another check of the whole module.
+    let most_refusals = if will_be_split { 64 } else { 0 };
+    let mut refusals = Refusals::new();
+    while let Err(failure) = check::check(module, target) {
+        let function = failure.function.as_deref();
+        let dropped =
+            function.filter(|function| refusals.len() < most_refusals && module.drop_body(function));
+        match dropped.and_then(|name| module.globals().position(|global| global.name() == name.as_bytes())) {
+            Some(index) => refusals.insert(index, failure),
+            None => return Err(failure),
+        };
+    }
+    if !will_be_split {
+        adapt::adapt(module);
+    }
+    let unrunnable = cpu::assign(module, target, known)?;
+    Ok((interface::entries(module, target.platform, &unrunnable), refusals))
+}

@@ -1,0 +1,218 @@
+//! From bytes or the user's module to a verified module of our own, meant for the target.
+
+pub(crate) mod limits;
+mod payload;
+mod sniff;
+mod text;
+mod upgrade;
+
+pub(crate) use self::payload::Payload;
+use self::sniff::{Content, check_producer, other_language, sniff};
+use self::upgrade::upgrade;
+use crate::base::error::{Error, Result};
+use crate::base::platform::Arch;
+use crate::ffi::context::{Context, LayoutFacts, Module};
+use crate::ffi::fatal::Failure;
+use crate::ffi::llvm_version;
+use crate::ffi::reader::{
+    ModuleView, Nesting, Parsed, SyntaxError, Verified, bitcode_producer, read_bitcode, read_text,
+};
+use crate::target::Target;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    /// Text or bitcode.
+    Bytes(&'a [u8]),
+    /// The user's. A fatal error leaves its context unusable, so it is never compiled there.
+    Module(ModuleView<'a>),
+    /// What [`copy`] wrote, which needs no verifying.
+    Copy(&'a [u8]),
+}
+
+fn invalid(name: &str, Failure { reason, function }: Failure) -> Error {
+    Error::Invalid { module: name.to_owned(), function, reason }
+}
+
+fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
+    module.verify().map_err(|failure| invalid(name, failure))
+}
+
+fn verify_users<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
+    check_for_verifier(name, module)?;
+    verify(name, module)
+}
+
+/// The user's module as bitcode.
+pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+    Ok(verify_users(name, module)?.to_bitcode())
+}
+
+pub(crate) fn read<'c>(
+    context: &'c Context,
+    name: &str,
+    source: Source<'_>,
+    target: &Target,
+    debug_info: bool,
+) -> Result<Module<'c>> {
+    let layout = target.data_layout();
+    let unreadable = |error| syntax_error(name, error);
+    let from_copy = |bytes: &[u8]| {
+        context.discard_value_names();
+        read_bitcode(context, bytes, layout)
+            .and_then(|unfinished| unfinished.finish(debug_info))
+            .map_err(unreadable)
+    };
+    // A direct copy is only made of a module with no debug info.
+    let mut is_direct_copy = false;
+    let Parsed { mut module, original_layout } = match source {
+        Source::Module(module) => {
+            let verified = verify_users(name, module)?;
+            let copy = verified.copy_into(context, layout);
+            is_direct_copy = copy.is_some();
+            copy.map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
+        }
+        Source::Copy(bytes) => from_copy(bytes)?,
+        Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
+            Content::Bitcode(bytes) => {
+                check_producer(&bitcode_producer(bytes), llvm_version()[0])
+                    .map_err(|reason| Error::format(name, reason))?;
+                context.discard_value_names();
+                let unfinished = read_bitcode(context, bytes, layout).map_err(unreadable)?;
+                check_for_verifier(name, unfinished.view())?;
+                unfinished.finish(debug_info).map_err(unreadable)?
+            }
+            Content::Text(text) => parse(context, name, &text, layout)?,
+            Content::Object => return Err(Error::format(name, "is an object file, not IR")),
+        },
+    };
+    context.discard_value_names();
+    check_target(&module, name, &original_layout, target)?;
+    if let Some(layout) = with_non_integral_spaces(layout, &original_layout) {
+        module.set_data_layout(&layout).map_err(|reason| malformed_layout(name, reason))?;
+    }
+    module.set_triple(target.triple());
+    let broken_debug_info =
+        matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
+    let is_unwanted = broken_debug_info || !debug_info || !ModuleView::of(&module).has_current_debug_info();
+    if is_unwanted && !is_direct_copy {
+        module.strip_debug_info();
+    }
+    Ok(module)
+}
+
+fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Result<Parsed<'c>> {
+    text::check(text).map_err(|reason| past_limit(name, reason))?;
+    let parsed = read_text(context, text, layout).or_else(|error| {
+        let Some(upgraded) = upgrade(text) else { return Err(error) };
+        // Lines keep their numbers, but the message should quote the user's own text if it can.
+        read_text(context, &upgraded, layout)
+            .map_err(|later| if later.line > error.line { later } else { error })
+    });
+    let parsed = parsed.map_err(|mut error| {
+        if let Some(reason) = other_language(text) {
+            return Error::format(name, reason);
+        }
+        if text::is_cut_short(text) {
+            error.message += " (the text ends with a bracket or quote still open: is it truncated?)";
+        } else if error.message.contains("no longer supported") {
+            error.message += " (convert this text to bitcode with the llvm-as of the LLVM that wrote it)";
+        }
+        syntax_error(name, error)
+    })?;
+    check_for_verifier(name, ModuleView::of(&parsed.module))?;
+    Ok(parsed)
+}
+
+fn past_limit(name: &str, reason: String) -> Error {
+    Error::Compile { module: name.to_owned(), function: None, reason }
+}
+
+/// Refuses what the verifier itself would crash on.
+fn check_for_verifier(name: &str, module: ModuleView<'_>) -> Result<()> {
+    module.check_attachments().map_err(|failure| invalid(name, failure))?;
+    let Nesting { types, constants, metadata } = module.nesting();
+    let measures = [
+        (limits::TYPE_DEPTH, types.depth),
+        (limits::TYPE_PARTS, types.parts),
+        (limits::CONSTANT_DEPTH, constants.depth),
+        (limits::CONSTANT_PARTS, constants.parts),
+        (limits::METADATA_DEPTH, metadata.depth),
+    ];
+    measures
+        .into_iter()
+        .try_for_each(|(limit, found)| limit.check(found.into()))
+        .map_err(|reason| past_limit(name, reason))
+}
+
+fn syntax_error(name: &str, error: SyntaxError) -> Error {
+    let SyntaxError { message, line, column, source_line } = error;
+    if line == 0 {
+        return Error::format(name, format!("is bitcode that cannot be read: {message}"));
+    }
+    let before = &source_line[..source_line.len().min(column as usize)];
+    let column = String::from_utf8_lossy(before).chars().count() as u32 + 1;
+    Error::Parse {
+        module: name.to_owned(),
+        line,
+        column,
+        message,
+        source_line: String::from_utf8_lossy(&source_line).into_owned(),
+    }
+}
+
+fn malformed_layout(name: &str, reason: String) -> Error {
+    Error::format(name, format!("has a malformed data layout: {reason}"))
+}
+
+/// `ours` with the non-integral address spaces of `original`, if that has any. They describe the
+/// frontend's pointers and not the machine: without them, the optimiser may turn a reference that
+/// a garbage collector moves into an integer, or copy it with `memcpy`.
+fn with_non_integral_spaces(ours: &str, original: &str) -> Option<String> {
+    let marks: Vec<&str> = original
+        .split('-')
+        .filter(|entry| {
+            // LLVM 22 can also mark a pointer's own entry, as unstable or as having external state.
+            let is_flagged = entry.starts_with("pu") || entry.starts_with("pe");
+            entry.starts_with("ni:") || is_flagged && entry.split(':').nth(1) == Some("64")
+        })
+        .collect();
+    (!marks.is_empty()).then(|| format!("{ours}-{}", marks.join("-")))
+}
+
+/// Another OS or object format is no obstacle, and neither is a layout that only prefers other
+/// alignments. One that places data differently is.
+fn check_target(module: &Module<'_>, name: &str, layout: &str, target: &Target) -> Result<()> {
+    let wrong = |found: String, expected: String| {
+        Err(Error::WrongTarget { module: name.to_owned(), found, expected })
+    };
+    let triple = module.triple();
+    if !matches!(triple.split('-').next(), Some("" | "unknown"))
+        && Arch::of_triple(&triple) != Some(target.platform.arch)
+    {
+        return wrong(triple, target.triple().to_owned());
+    }
+    if layout.is_empty() || layout == target.data_layout() {
+        return Ok(());
+    }
+    let facts =
+        |layout| LayoutFacts::of(module.context, layout).map_err(|reason| malformed_layout(name, reason));
+    let (theirs, ours) = (facts(layout)?, facts(target.data_layout())?);
+    let differ = |found: String, expected: String| {
+        wrong(format!("a data layout with {found}"), format!("{}, with {expected}", target.triple()))
+    };
+    if theirs.little_endian != ours.little_endian {
+        return differ("big-endian byte order".into(), "little-endian byte order".into());
+    }
+    if theirs.pointer_size != ours.pointer_size {
+        return differ(
+            format!("{}-byte pointers", theirs.pointer_size),
+            format!("{}-byte pointers", ours.pointer_size),
+        );
+    }
+    match theirs.alignments.into_iter().zip(ours.alignments).find(|(theirs, ours)| theirs != ours) {
+        Some(((ty, theirs), (_, ours))) => {
+            differ(format!("{ty} aligned to {theirs} bytes"), format!("{ty} aligned to {ours} bytes"))
+        }
+        None => Ok(()),
+    }
+}

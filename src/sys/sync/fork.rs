@@ -1,0 +1,162 @@
+//! Makes `fork` wait until the child can inherit no held lock.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::LocalKey;
+use std::time::{Duration, Instant};
+
+use super::thread::{forget_other_threads, poll};
+use crate::sys;
+
+/// Counts the threads that are doing one kind of work, and can keep more from starting it.
+struct Gate {
+    threads_inside: AtomicUsize,
+    is_closed: AtomicBool,
+    /// How many times over this thread is inside.
+    depth: &'static LocalKey<Cell<usize>>,
+}
+
+thread_local! {
+    static LLVM_DEPTH: Cell<usize> = const { Cell::new(0) };
+    static LOADER_DEPTH: Cell<usize> = const { Cell::new(0) };
+    static LOCK_DEPTH: Cell<usize> = const { Cell::new(0) };
+    /// This thread is between the handlers of a `fork`. Other handlers may still use the JIT, so the
+    /// gates that it has closed do not stop it.
+    static IS_FORKING: Cell<bool> = const { Cell::new(false) };
+}
+
+static LLVM: Gate = Gate::new(&LLVM_DEPTH);
+static LOADER: Gate = Gate::new(&LOADER_DEPTH);
+static LOCKS: Gate = Gate::new(&LOCK_DEPTH);
+
+/// This is a forked child, and one of its parent's loader calls may have been cut short.
+static LOADER_IS_TORN: AtomicBool = AtomicBool::new(false);
+
+impl Gate {
+    const fn new(depth: &'static LocalKey<Cell<usize>>) -> Self {
+        Self { threads_inside: AtomicUsize::new(0), is_closed: AtomicBool::new(false), depth }
+    }
+
+    fn enter(&self) {
+        static IS_HOOKED: AtomicBool = AtomicBool::new(false);
+        if !IS_HOOKED.load(SeqCst) && !IS_HOOKED.swap(true, SeqCst) {
+            sys::on_fork(before_fork, after_fork, after_fork_in_child);
+        }
+        if self.depth.replace(self.depth.get() + 1) > 0 {
+            return;
+        }
+        self.threads_inside.fetch_add(1, SeqCst);
+        while self.is_closed.load(SeqCst) && !IS_FORKING.get() {
+            self.threads_inside.fetch_sub(1, SeqCst);
+            poll(|| !self.is_closed.load(SeqCst));
+            self.threads_inside.fetch_add(1, SeqCst);
+        }
+    }
+
+    fn leave(&self) {
+        if self.depth.replace(self.depth.get() - 1) == 1 {
+            self.threads_inside.fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// This thread's share of `threads_inside`.
+    fn own_count(&self) -> usize {
+        usize::from(self.depth.get() > 0)
+    }
+
+    fn has_no_other_thread(&self) -> bool {
+        self.threads_inside.load(SeqCst) == self.own_count()
+    }
+}
+
+/// Closes the gates one after the other. So while it waits for a long compile, other threads can
+/// still take our locks, as JIT'd code does for its thread-locals.
+extern "C" fn before_fork() {
+    const PATIENCE_FOR_LOADER: Duration = Duration::from_millis(250);
+    // The first gate also keeps two forks apart.
+    poll(|| !LLVM.is_closed.swap(true, SeqCst));
+    poll(|| LLVM.has_no_other_thread());
+
+    // A loader call may be waiting for this very thread, if that is in a library's constructor.
+    LOADER.is_closed.store(true, SeqCst);
+    let start = Instant::now();
+    poll(|| LOADER.has_no_other_thread() || start.elapsed() > PATIENCE_FOR_LOADER);
+    LOADER_WAS_BUSY.store(!LOADER.has_no_other_thread(), SeqCst);
+
+    LOCKS.is_closed.store(true, SeqCst);
+    poll(|| LOCKS.has_no_other_thread());
+    IS_FORKING.set(true);
+}
+
+/// The last `fork` gave up waiting for a loader call.
+static LOADER_WAS_BUSY: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn after_fork() {
+    IS_FORKING.set(false);
+    [&LOCKS, &LOADER, &LLVM].into_iter().for_each(|gate| gate.is_closed.store(false, SeqCst));
+}
+
+extern "C" fn after_fork_in_child() {
+    forget_other_threads();
+    LOADER_IS_TORN.fetch_or(LOADER_WAS_BUSY.load(SeqCst), SeqCst);
+    // A thread that was being turned away may have been counted at the moment of the fork.
+    [&LLVM, &LOADER, &LOCKS].into_iter().for_each(|gate| gate.threads_inside.store(gate.own_count(), SeqCst));
+    after_fork();
+}
+
+/// Holds off `fork` on other threads during a short stretch of code that takes a lock.
+pub(crate) struct ForkGuard(PhantomData<*const ()>);
+
+impl ForkGuard {
+    pub fn enter() -> Self {
+        LOCKS.enter();
+        Self(PhantomData)
+    }
+}
+
+impl Drop for ForkGuard {
+    fn drop(&mut self) {
+        LOCKS.leave();
+    }
+}
+
+/// Holds off `fork` on other threads while this one works in LLVM, which has global locks of its own.
+pub(crate) struct LlvmGuard(PhantomData<*const ()>);
+
+impl LlvmGuard {
+    pub fn enter() -> Self {
+        debug_assert_eq!(LOCK_DEPTH.get(), 0, "work in LLVM under a lock");
+        LLVM.enter();
+        Self(PhantomData)
+    }
+}
+
+impl Drop for LlvmGuard {
+    fn drop(&mut self) {
+        LLVM.leave();
+    }
+}
+
+/// Checks, in a debug build, that this thread may run the user's code, call the loader, or wait.
+#[track_caller]
+pub(crate) fn assert_nothing_held() {
+    debug_assert_eq!((LLVM_DEPTH.get(), LOCK_DEPTH.get()), (0, 0), "a guard or a lock is held");
+}
+
+/// Runs a `dlopen` or `dlclose` of ours. `None` in a child whose parent forked in the middle of one.
+///
+/// JITLink asks for memory in the middle of a link, at a point where it holds no lock. So a link's
+/// [`LlvmGuard`] is set aside for the call.
+#[cfg(target_os = "linux")]
+pub(in crate::sys) fn loader_call<R>(call: impl FnOnce() -> R) -> Option<R> {
+    let guards = LLVM_DEPTH.get();
+    (0..guards).for_each(|_| LLVM.leave());
+    assert_nothing_held();
+    LOADER.enter();
+    let result = (!LOADER_IS_TORN.load(SeqCst)).then(call);
+    LOADER.leave();
+    (0..guards).for_each(|_| LLVM.enter());
+    result
+}
