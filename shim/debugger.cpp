@@ -3,6 +3,7 @@
 
 #include "llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h"
 
+#include <map>
 #include <mutex>
 
 using namespace llvm;
@@ -50,18 +51,24 @@ extern "C" void orcjit_shim_hide_from_debugger(jit_code_entry *Entry) {
 /// block's offset in the object.
 extern "C" void orcjit_shim_graph_mark_blocks(Graph *Unit, Bytes Prefix) {
   LinkGraph &G = *Unit->G;
-  for (uint32_t Number = 0; Number < Unit->Objects.size(); ++Number) {
-    StringRef Object = Unit->Objects[Number]->getBuffer();
-    for (Block *B : G.blocks()) {
-      if (B->isZeroFill() || !isAllocated(B->getSection()) ||
-          B->getSection().getName() == ".eh_frame")
-        continue;
-      uint64_t Offset = uintptr_t(B->getContent().data()) - uintptr_t(Object.data());
-      if (Offset >= Object.size() || !B->getSize())
-        continue;
-      Definition Mark{};
-      Mark.Sym = &G.addAnonymousSymbol(*B, 0, 0, false, true);
-      Unit->Definitions.insert({keep(G, Prefix.str() + Twine(Number) + ":" + Twine(Offset)), Mark});
-    }
+  // The objects' numbers by the address at which each ends.
+  std::map<const char *, uint32_t> Numbers;
+  for (uint32_t Number = 0; Number < Unit->Objects.size(); ++Number)
+    Numbers[Unit->Objects[Number]->getBufferEnd()] = Number;
+  for (Block *B : G.blocks()) {
+    if (B->isZeroFill() || !B->getSize() || !isAllocated(B->getSection()) ||
+        B->getSection().getName() == ".eh_frame")
+      continue;
+    auto Holder = Numbers.upper_bound(B->getContent().data());
+    if (Holder == Numbers.end())
+      continue;
+    StringRef Object = Unit->Objects[Holder->second]->getBuffer();
+    uint64_t Offset = uintptr_t(B->getContent().data()) - uintptr_t(Object.data());
+    if (Offset >= Object.size())
+      continue;
+    Definition Mark{};
+    Mark.Sym = &G.addAnonymousSymbol(*B, 0, 0, false, true);
+    Unit->Definitions.insert(
+        {keep(G, Prefix.str() + Twine(Holder->second) + ":" + Twine(Offset)), Mark});
   }
 }

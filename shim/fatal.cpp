@@ -36,6 +36,8 @@ extern "C" void orcjit_shim_catch_fatal_errors(void (*Handler)(const char *)) {
   install_bad_alloc_error_handler(onBadAlloc);
 }
 
+extern "C" void orcjit_shim_catch_failed_new() { install_out_of_memory_new_handler(); }
+
 /// LLVM links the passes in progress into a per-thread list of stack objects. Abandoning a stack
 /// must reset that list.
 extern "C" const void *orcjit_shim_save_activity() { return SavePrettyStackState(); }

@@ -101,10 +101,13 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
 Symbol *useOf(Graph &Unit, StringRef Name) {
   if (auto Found = Unit.Definitions.find(Name); Found != Unit.Definitions.end())
     return Found->second.Sym;
-  for (Symbol *S : Unit.G->external_symbols())
-    if (nameOf(*S) == Name)
-      return S;
-  return &Unit.G->addExternalSymbol(Name, 0, false);
+  if (Unit.Externals.empty())
+    for (Symbol *S : Unit.G->external_symbols())
+      Unit.Externals[nameOf(*S)] = S;
+  Symbol *&Known = Unit.Externals[Name];
+  if (!Known)
+    Known = &Unit.G->addExternalSymbol(Name, 0, false);
+  return Known;
 }
 
 void resolveAmongObjects(Graph &Unit) {

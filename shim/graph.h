@@ -38,6 +38,8 @@ struct Graph {
   std::vector<Indirect> Indirects;
   /// What `orcjit_shim_graph_imports` listed, in its order.
   std::vector<Symbol *> Imports;
+  /// The external symbols of `G` by name, once a merge or an alternate name has needed them.
+  llvm::StringMap<Symbol *> Externals;
   /// Pairs of a definition that lost to another of its name, and that name.
   std::vector<std::pair<Symbol *, llvm::StringRef>> Overridden;
   /// COFF: the name to use in place of one that none of the objects defines.

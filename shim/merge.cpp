@@ -47,8 +47,11 @@ std::vector<Block *> blocksInOrder(Section &S) {
 
 DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
   LinkGraph &G = *Into.G;
-  if (!Into.NextAddress)
+  if (!Into.NextAddress) {
     moveAbove(Into.NextAddress, G);
+    for (Symbol *S : G.external_symbols())
+      Into.Externals[nameOf(*S)] = S;
+  }
   moveAbove(Into.NextAddress, From);
 
   DenseMap<Block *, Block *> Blocks;
@@ -77,11 +80,8 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
     Symbols[S] = &G.addAbsoluteSymbol(Renamed(*S), S->getAddress(), S->getSize(), Linkage::Strong,
                                       Scope::Local, S->isLive());
 
-  StringMap<Symbol *> Externals;
-  for (Symbol *S : G.external_symbols())
-    Externals[nameOf(*S)] = S;
   for (Symbol *S : From.external_symbols()) {
-    Symbol *&Known = Externals[nameOf(*S)];
+    Symbol *&Known = Into.Externals[nameOf(*S)];
     if (!Known)
       Known = &G.addExternalSymbol(nameOf(*S), 0, true);
     if (!S->isWeaklyReferenced())

@@ -54,6 +54,7 @@ pub use inkwell;
 
 pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
 pub use crate::api::builder::{JitBuilder, OptLevel};
+pub use crate::api::compile_process::serve_compile_process;
 pub use crate::api::compiler::Compiler;
 pub use crate::api::function::Function;
 pub use crate::api::info::{Host, Stats};

@@ -3,17 +3,19 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::api::compiler::Compiler;
 use crate::api::jit::Jit;
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Os, Platform};
+use crate::compile::process::{Limits, ProcessPool};
 use crate::compile::{Cache, Dispatcher, Dump, Generator, Options};
+use crate::ffi;
 use crate::ffi::target::normalize_triple;
 use crate::link::Tools;
 use crate::modules::{Engine, Toolchain};
 use crate::sys;
-use crate::sys::sync::LlvmGuard;
 use crate::target::Target;
 use crate::target::cpu::Request;
 use crate::target::host::host_cpu;
@@ -49,6 +51,8 @@ pub struct JitBuilder {
     cache_size: u64,
     perf_map: bool,
     dump_dir: Option<PathBuf>,
+    compile_process: Option<PathBuf>,
+    limits: Limits,
 }
 
 impl Default for JitBuilder {
@@ -69,6 +73,8 @@ impl Default for JitBuilder {
             cache_size: 1 << 30,
             perf_map: variable("ORCJIT_PERF").is_some(),
             dump_dir: variable("ORCJIT_DUMP").map(Into::into),
+            compile_process: None,
+            limits: Limits::default(),
         }
     }
 }
@@ -166,6 +172,39 @@ impl JitBuilder {
         self
     }
 
+    /// Reads, verifies, optimises and generates code in a child process, so that a crash of LLVM becomes
+    /// an [`Error::Compile`] and a compile can be [stopped](Self::time_limit).
+    ///
+    /// `program` is the `orcjit` command of this same version, or a program of yours that calls
+    /// [`serve_compile_process`](crate::serve_compile_process). A bare name is searched for in `PATH`.
+    /// The child is started when this is built, is kept between modules, and does not outlive the JIT or
+    /// the host. Threads that compile at the same time get a child each.
+    ///
+    /// ```no_run
+    /// use std::time::Duration;
+    ///
+    /// let jit = orcjit::Jit::builder().compile_process("orcjit").time_limit(Duration::from_secs(2)).build()?;
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn compile_process(mut self, program: impl AsRef<Path>) -> Self {
+        self.compile_process = Some(program.as_ref().to_owned());
+        self
+    }
+
+    /// Fails any one compile that takes longer than this by the clock: of an input, or of a lazy
+    /// module's part. It needs a [`compile_process`](Self::compile_process).
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.limits.time = Some(limit);
+        self
+    }
+
+    /// Fails a compile during which the [`compile_process`](Self::compile_process) has more than this
+    /// many bytes resident, LLVM's own code included. That is checked every 20 ms.
+    pub fn memory_limit(mut self, bytes: u64) -> Self {
+        self.limits.memory = Some(bytes);
+        self
+    }
+
     /// Creates the JIT.
     pub fn build(self) -> Result<Jit> {
         if sys::HOST == (Platform { arch: Arch::AArch64, os: Os::Windows }) {
@@ -205,12 +244,26 @@ impl JitBuilder {
 
     /// With `must_run`, the code gets no feature that the host lacks.
     fn compiler(&self, triple: &str, is_host: bool, must_run: bool) -> Result<Compiler> {
-        let target = {
-            let _llvm = LlvmGuard::enter();
-            Target::new(triple, is_host.then(host_cpu), must_run, &self.request)?
+        ffi::initialize();
+        let target = Target::new(triple, is_host.then(host_cpu), must_run, &self.request)?;
+        let processes = match (&self.compile_process, self.limits) {
+            (Some(program), limits) => Some(ProcessPool::new(program, limits, &target)?),
+            (None, Limits { time: None, memory: None }) => None,
+            (None, Limits { time, memory }) => {
+                let (option, value) = time
+                    .map_or(("memory limit", format!("{}", memory.unwrap_or(0))), |time| {
+                        ("time limit", format!("{time:?}"))
+                    });
+                return Err(Error::option(
+                    option,
+                    &value,
+                    "only a compile process can be stopped, and none is named",
+                ));
+            }
         };
         let cache = self.cache_dir.as_ref().and_then(|path| Cache::open(path, self.cache_size, &target));
-        let dispatcher = Dispatcher::new(target, cache, self.dump_dir.as_deref().map(Dump::new).transpose()?);
+        let dispatcher =
+            Dispatcher::new(target, processes, cache, self.dump_dir.as_deref().map(Dump::new).transpose()?);
         dispatcher.check(&self.options)?;
         Ok(Compiler { dispatcher: Arc::new(dispatcher), options: Arc::new(self.options.clone()) })
     }

@@ -40,7 +40,7 @@ impl Compiler {
     /// A target machine like the one that this compiles with, for a frontend to ask about types or
     /// to run its own passes with.
     pub fn target_machine(&self) -> Result<inkwell::targets::TargetMachine> {
-        let _llvm = LlvmGuard::enter();
+        let _llvm = LlvmGuard::enter()?;
         Ok(self.target().machine(self.options.level)?.into_inkwell())
     }
 

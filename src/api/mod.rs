@@ -2,6 +2,7 @@
 
 pub(crate) mod abi;
 pub(crate) mod builder;
+pub(crate) mod compile_process;
 pub(crate) mod compiler;
 pub(crate) mod function;
 pub(crate) mod info;

@@ -101,6 +101,12 @@ pub enum Error {
     #[error("cannot use {option} `{}`: {}{}", Name(value), Name(reason), Nearest(nearest))]
     #[non_exhaustive]
     Option { option: &'static str, value: String, reason: String, nearest: Option<String> },
+
+    /// The state of the process rules the call out: it is exiting, or `fork` has left it without a
+    /// thread whose work the call needs.
+    #[error("{}", Name(reason))]
+    #[non_exhaustive]
+    Unavailable { reason: String },
 }
 
 impl Error {

@@ -1,11 +1,13 @@
 //! What to compile and how, as plain data, and what comes of it.
 
+use serde::{Deserialize, Serialize};
+
 use super::split::Part;
 use crate::prepare::interface::Entry;
 use crate::read::Source;
 
 /// All that shapes the code, besides the target and the IR. The cache's keys cover every field.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Options {
     /// 0 to 3, for both the IR passes and the code generator.
     pub level: u32,
@@ -16,7 +18,7 @@ pub(crate) struct Options {
 }
 
 /// Which [`CodeGenerator`](super::backend::CodeGenerator) turns IR into machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Generator {
     Llvm,
 }
@@ -38,7 +40,7 @@ pub(crate) enum JobInput<'a> {
 }
 
 /// The form in which a job's code is wanted.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Output {
     Object,
     Assembly,
@@ -47,8 +49,10 @@ pub(crate) enum Output {
 }
 
 /// The result of a job.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Artifact {
     /// In the form of the [`Output`] that was asked for.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// The exported functions. A part has none: its outline lists them.
     pub entries: Vec<Entry>,

@@ -5,12 +5,14 @@ mod cache;
 mod dump;
 mod job;
 mod optimize;
+pub(crate) mod process;
 mod split;
 mod worker;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::dump::Dump;
 pub(crate) use self::job::{Artifact, Generator, Job, JobInput, Options, Output};
+use self::process::ProcessPool;
 pub(crate) use self::split::{Outline, Part};
 use self::worker::WorkerPool;
 use crate::base::error::Result;
@@ -18,17 +20,24 @@ use crate::prepare::interface::Entry;
 use crate::read::Source;
 use crate::target::Target;
 
-/// Gets each job's result from the cache or from a worker. Any number of threads may use it at once.
+/// Gets each job's result from the cache, a worker or a compile process. Any number of threads may use it at once.
 pub(crate) struct Dispatcher {
     pub target: Target,
     workers: WorkerPool,
+    /// If there is one, it gets the jobs for the user's IR.
+    processes: Option<ProcessPool>,
     cache: Option<Cache>,
     dump: Option<Dump>,
 }
 
 impl Dispatcher {
-    pub fn new(target: Target, cache: Option<Cache>, dump: Option<Dump>) -> Self {
-        Self { target, workers: WorkerPool::default(), cache, dump }
+    pub fn new(
+        target: Target,
+        processes: Option<ProcessPool>,
+        cache: Option<Cache>,
+        dump: Option<Dump>,
+    ) -> Self {
+        Self { target, workers: WorkerPool::default(), processes, cache, dump }
     }
 
     /// Fails if the options name a pipeline that LLVM cannot parse.
@@ -39,9 +48,21 @@ impl Dispatcher {
         }
     }
 
+    /// The object for a job whose IR we wrote, and so trust.
+    pub fn own_object(&self, job: Job<'_>) -> Result<Vec<u8>> {
+        Ok(self.workers.compile(&self.target, job, Output::Object)?.code)
+    }
+
     /// Runs a job, with no use of the cache and no dump.
     pub fn generate(&self, job: Job<'_>, output: Output) -> Result<Artifact> {
-        self.workers.compile(&self.target, job, output)
+        match (&self.processes, job.input) {
+            (None, _) => self.workers.compile(&self.target, job, output),
+            (Some(processes), JobInput::Whole(Source::Module(module))) => {
+                let bitcode = self.workers.serialize(job.name, module)?;
+                processes.compile(Job { input: JobInput::Whole(Source::Copy(&bitcode)), ..job }, output)
+            }
+            (Some(processes), _) => processes.compile(job, output),
+        }
     }
 
     /// The object for a job that comes from the user's IR.
@@ -77,6 +98,12 @@ impl Dispatcher {
         source: Source<'_>,
         options: &Options,
     ) -> Result<Option<(Outline, Vec<Entry>)>> {
-        self.workers.outline(&self.target, name, source, options)
+        match (&self.processes, source) {
+            (None, _) => self.workers.outline(&self.target, name, source, options),
+            (Some(processes), Source::Module(module)) => {
+                processes.outline(name, Source::Copy(&self.workers.serialize(name, module)?), options)
+            }
+            (Some(processes), _) => processes.outline(name, source, options),
+        }
     }
 }

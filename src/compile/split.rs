@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
 use super::job::Options;
 use super::worker::failed;
 use crate::base::error::{Error, Result};
@@ -18,16 +21,19 @@ use crate::sys::sync::Lock;
 use crate::target::Target;
 
 /// A module that has been prepared and stored as bitcode, with the graph of its globals.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Outline {
     pub nodes: Vec<Node>,
-    bitcode: Arc<[u8]>,
-    digest: blake3::Hash,
+    bitcode: Arc<ByteBuf>,
+    /// The hash of the bitcode.
+    pub(super) digest: [u8; 32],
     /// The target's, with the module's non-integral address spaces.
     data_layout: String,
     /// Why functions cannot be compiled, by their index in `nodes`.
     refused: HashMap<usize, Failure>,
     /// Kept between small parts, with how many more instructions it may grow by. A job takes it out
     /// while it reads, so a fatal error only leaks it.
+    #[serde(skip)]
     reader: Lock<Option<(PartReader, usize)>>,
 }
 
@@ -50,16 +56,19 @@ impl Outline {
         }
         let data_layout = module.data_layout();
         let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
-        let (digest, reader) = (blake3::hash(&bitcode), Lock::default());
-        Ok(Some((Self { nodes, bitcode: bitcode.into(), digest, data_layout, refused, reader }, entries)))
+        let (digest, reader) = (blake3::hash(&bitcode).into(), Lock::default());
+        Ok(Some((
+            Self { nodes, bitcode: Arc::new(bitcode.into()), digest, data_layout, refused, reader },
+            entries,
+        )))
     }
 }
 
 /// Some of an outline's nodes, by their index, each with the role that it has in this part.
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a> {
-    outline: &'a Outline,
-    members: &'a [(usize, Role)],
+    pub(super) outline: &'a Outline,
+    pub(super) members: &'a [(usize, Role)],
 }
 
 impl<'a> Part<'a> {
@@ -74,7 +83,7 @@ impl<'a> Part<'a> {
     /// Bytes that tell this part from any other, of any module.
     pub(super) fn identity(self) -> Vec<u8> {
         let members = self.members.iter().flat_map(|&(index, role)| [index as u64, role as u64]);
-        self.outline.digest.as_bytes().iter().copied().chain(members.flat_map(u64::to_le_bytes)).collect()
+        self.outline.digest.iter().copied().chain(members.flat_map(u64::to_le_bytes)).collect()
     }
 
     pub(super) fn read<'c>(self, context: &'c Context, name: &str, debug_info: bool) -> Result<Module<'c>> {

@@ -112,7 +112,7 @@ impl WorkerPool {
     /// # Safety
     /// As for [`Stack::run`], except that the worker's tools are taken care of.
     unsafe fn run<R>(&self, name: &str, work: impl FnOnce(&mut Tools) -> Result<R>) -> Result<R> {
-        let _llvm = LlvmGuard::enter();
+        let _llvm = LlvmGuard::enter()?;
         let idle = self.0.lock().pop();
         let mut worker = match idle {
             Some(worker) => worker,
@@ -129,6 +129,11 @@ impl WorkerPool {
             Err(_) => mem::forget(worker.tools),
         }
         outcome.map_err(|failure| failed(name, failure))?
+    }
+
+    /// Whether no worker is idle. After a job, that means that a fatal error has cost its worker.
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
     }
 
     pub fn compile(&self, target: &Target, job: Job<'_>, output: Output) -> Result<Artifact> {

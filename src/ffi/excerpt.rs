@@ -4,6 +4,9 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
 use super::bytes::{Bytes, Sink, checked};
 use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
@@ -11,7 +14,7 @@ use super::reader::write_bitcode;
 
 /// Mirrored, like `Member`, in `shim/excerpt.cpp`.
 #[repr(u32)]
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Role {
     Exported,
     /// No other part refers to it.
@@ -88,14 +91,14 @@ pub(crate) struct PartReader {
     module: LLVMModuleRef,
     // Dropped in this order.
     context: Context,
-    _bitcode: Arc<[u8]>,
+    _bitcode: Arc<ByteBuf>,
 }
 
 // SAFETY: nothing else points into the context, and LLVM does not tie one to a thread.
 unsafe impl Send for PartReader {}
 
 impl PartReader {
-    pub fn new(bitcode: &Arc<[u8]>) -> Result<Self, String> {
+    pub fn new(bitcode: &Arc<ByteBuf>) -> Result<Self, String> {
         let context = Context::new();
         context.discard_value_names();
         // SAFETY: we hold the bitcode for longer than the context.

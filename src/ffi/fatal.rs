@@ -9,14 +9,22 @@ mod stack;
 
 pub(crate) use stack::Stack;
 
+use serde::{Deserialize, Serialize};
+
 use super::bytes::{Sink, text};
 
 unsafe extern "C" {
     safe fn orcjit_shim_describe_activity(out: Sink<'_>);
+    safe fn orcjit_shim_catch_failed_new();
+}
+
+/// Makes a failure of C++'s `new` a fatal error of LLVM's too. That is for a process that is all ours.
+pub(crate) fn contain_failed_new() {
+    orcjit_shim_catch_failed_new();
 }
 
 /// An error that LLVM reported, fatal or not.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub reason: String,
     /// The function that a pass was working on.

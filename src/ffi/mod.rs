@@ -19,6 +19,11 @@ pub(crate) mod x18;
 
 use inkwell::llvm_sys as llvm;
 
+/// Readies the process for work in LLVM. It comes before all other work.
+pub(crate) fn initialize() {
+    crate::sys::sync::watch_exit(llvm::core::LLVMGetVersion as *const () as usize);
+}
+
 /// The version of the LLVM that is loaded.
 pub(crate) fn llvm_version() -> [u32; 3] {
     let [mut major, mut minor, mut patch] = [0; 3];

@@ -1,5 +1,7 @@
 //! Readying a module to be cut into parts.
 
+use serde::{Deserialize, Serialize};
+
 use super::bytes::{Bytes, borrowed};
 use super::context::Module;
 use super::llvm::prelude::LLVMModuleRef;
@@ -7,7 +9,7 @@ use super::reader::write_bitcode;
 
 /// What the shim says of a global. Mirrored in `shim/partition.cpp`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Traits {
     pub instructions: u32,
     /// Whether something else defines it. It may still have a body, for inlining.
@@ -30,6 +32,7 @@ struct RawNode<'a> {
     traits: Traits,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Node {
     /// As the IR spells it.
     pub name: Box<[u8]>,

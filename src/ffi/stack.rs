@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::Once;
 use std::{io, ptr};
 
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::Failure;
 use crate::ffi::bytes::text;
+use crate::sys::StackMemory;
+use crate::sys::sync::Once;
 
 unsafe extern "C" {
     safe fn orcjit_shim_catch_fatal_errors(handler: unsafe extern "C" fn(*const c_char));
@@ -31,16 +31,16 @@ unsafe extern "C" fn contain(reason: *const c_char) {
 }
 
 /// A stack for LLVM to run on, and to be left behind on.
-pub(crate) struct Stack(DefaultStack);
+pub(crate) struct Stack(StackMemory);
 
 // SAFETY: between calls of `run`, it is only a mapping.
 unsafe impl Send for Stack {}
 
 impl Stack {
     pub fn new(size: usize) -> io::Result<Self> {
-        static INSTALL: Once = Once::new();
-        INSTALL.call_once(|| orcjit_shim_catch_fatal_errors(contain));
-        DefaultStack::new(size).map(Self)
+        static INSTALL: Once<()> = Once::new();
+        INSTALL.get_or_init(|| orcjit_shim_catch_fatal_errors(contain));
+        StackMemory::new(size).map(Self)
     }
 
     /// Runs `job` on this stack. After a fatal error, what `job` owned is leaked.
@@ -59,6 +59,11 @@ impl Stack {
             }
         }
 
+        let no_memory = |error| Failure {
+            reason: format!("there is no memory for LLVM's stack: {error}"),
+            function: None,
+        };
+        let memory = self.0.open().map_err(no_memory)?;
         let _restore = Restore(ESCAPE.get(), orcjit_shim_save_activity());
         let body = |escape: &Yielder<(), Failure>, ()| {
             ESCAPE.set(escape);
@@ -66,14 +71,17 @@ impl Stack {
         };
         // SAFETY: the coroutine has returned or been reset by the end of this function, so it
         // outlives nothing that `job` borrows.
-        let mut coroutine = unsafe { Coroutine::with_stack_unchecked(&mut self.0, body) };
-        match coroutine.resume(()) {
+        let mut coroutine = unsafe { Coroutine::with_stack_unchecked(memory, body) };
+        let outcome = match coroutine.resume(()) {
             CoroutineResult::Return(result) => Ok(result),
             CoroutineResult::Yield(failure) => {
                 // SAFETY: the caller promises that the frames may go without being dropped.
                 unsafe { coroutine.force_reset() };
                 Err(failure)
             }
-        }
+        };
+        drop(coroutine);
+        self.0.close();
+        outcome
     }
 }

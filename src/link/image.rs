@@ -62,7 +62,7 @@ pub(super) fn place(
 ) -> Result<Linked> {
     let mut client = Client { linker, found: Findings::default() };
     let outcome = {
-        let _llvm = LlvmGuard::enter();
+        let _llvm = LlvmGuard::enter()?;
         if linker.tools.any() {
             graph.mark_blocks(MARK);
         }

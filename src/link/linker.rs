@@ -25,7 +25,7 @@ pub(crate) struct Linker {
 
 impl Linker {
     pub fn new(target: &Target, slab_size: usize, tools: Tools) -> Result<Self> {
-        let _llvm = LlvmGuard::enter();
+        let _llvm = LlvmGuard::enter()?;
         let session = Session::new(target.triple(), target.data_layout())
             .map_err(|reason| Error::option("target", target.triple(), reason))?;
         let (slabs, x18) = (Slabs::new(slab_size), X18Check::new(target));
@@ -34,7 +34,7 @@ impl Linker {
 
     /// Starts to link one or more named objects as `name`.
     pub fn open<'a>(&'a self, name: &'a str, objects: &'a [(&'a str, &'a [u8])]) -> Result<LinkUnit<'a>> {
-        let _llvm = LlvmGuard::enter();
+        let _llvm = LlvmGuard::enter()?;
         objects.iter().try_for_each(|(name, object)| self.x18.check(name, object))?;
         let mut graph = self.join(name, objects)?;
         let imports = self.imports(&mut graph);
@@ -98,7 +98,7 @@ impl LinkUnit<'_> {
             if self.members.len() == known {
                 return Ok(self);
             }
-            let _llvm = LlvmGuard::enter();
+            let _llvm = LlvmGuard::enter()?;
             self.join_members(known)?;
         }
     }
@@ -136,7 +136,7 @@ impl LinkUnit<'_> {
             // The same objects have the same imports, but JITLink lists them in any order.
             let known: HashMap<_, _> =
                 self.imports.drain(..).map(|import| import.name).zip(addresses).collect();
-            let _llvm = LlvmGuard::enter();
+            let _llvm = LlvmGuard::enter()?;
             self.graph = self.linker.join(self.name, self.objects)?;
             self.join_members(0)?;
             addresses = self.imports.iter().map(|import| known[&import.name]).collect();

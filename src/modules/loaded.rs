@@ -12,7 +12,8 @@ use super::imports::Importer;
 use super::lazy::{self, LazyCode};
 use super::release::{self, Held};
 use super::start::StartState;
-use crate::base::error::{Error, Result, nearest};
+use super::suggest::suggest;
+use crate::base::error::{Error, Result};
 use crate::link::{Image, Startup};
 use crate::prepare::interface::Contract;
 use crate::runtime::handlers::Owner;
@@ -104,22 +105,17 @@ impl LoadedModule {
         self.exports.iter().filter(|export| !export.hidden).map(|export| &*export.name)
     }
 
-    fn search(&self, name: &[u8]) -> Result<usize, usize> {
-        self.exports.binary_search_by(|export| (*export.name).cmp(name))
-    }
-
     pub(super) fn export(&self, name: &[u8]) -> Option<&Export> {
-        self.search(name).ok().map(|index| &self.exports[index])
+        let index = self.exports.binary_search_by(|export| (*export.name).cmp(name)).ok()?;
+        Some(&self.exports[index])
     }
 
     /// As `export`, for a name that the user gave.
     pub fn require(&self, name: &[u8]) -> Result<&Export> {
         self.export(self.engine.toolchain.linker.platform.source_name_of_ir(name)).ok_or_else(|| {
             let symbol = String::from_utf8_lossy(name).into_owned();
-            let names = self.exports.iter().map(|export| String::from_utf8_lossy(&export.name));
-            let nearest = nearest(&symbol, names)
-                .filter(|other| strsim::osa_distance(&symbol, other) <= 1 + symbol.len().min(64) / 3);
-            Error::NotFound { module: self.name.to_string(), nearest: nearest.map(Into::into), symbol }
+            let nearest = suggest(&self.exports, |export| &export.name, name);
+            Error::NotFound { module: self.name.to_string(), nearest, symbol }
         })
     }
 

@@ -8,6 +8,7 @@ mod loaded;
 mod namespace;
 mod release;
 mod start;
+mod suggest;
 pub(crate) mod thunks;
 mod toolchain;
 

@@ -86,8 +86,11 @@ impl LoadedModule {
                 Err(thread) if thread == this_thread => {}
                 Err(thread) if ThreadId(thread).is_lost() => {
                     if startup.is_required() {
-                        let reason = "another thread was running its constructors when the process forked";
-                        return Err(Error::link(&module.name, reason));
+                        let reason = format!(
+                            "the constructors of {} can never finish: another thread was running them when the process forked",
+                            module.name
+                        );
+                        return Err(Error::Unavailable { reason });
                     }
                 }
                 Err(_) => wait_until(|| progress.load(Acquire) == STARTED),

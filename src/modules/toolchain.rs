@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::compile::{Dispatcher, Job, JobInput, Options, Output};
+use crate::compile::{Dispatcher, Job, JobInput, Options};
 use crate::link::{Builtins, Linker, Tools};
 use crate::read::Source;
 use crate::runtime::companions;
@@ -35,7 +35,7 @@ impl Toolchain {
     pub(super) fn compile_own(&self, ir: &str) -> Result<Vec<u8>> {
         let input = JobInput::Whole(Source::Bytes(ir.as_bytes()));
         let job = Job { name: "orcjit's own IR", input, options: &self.own_options };
-        Ok(self.compiler.generate(job, Output::Object)?.code)
+        self.compiler.own_object(job)
     }
 
     /// The object that must be linked into each module that uses `name`, if there is one.

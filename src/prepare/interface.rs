@@ -1,18 +1,20 @@
 //! What a caller must know of a module's functions, and its object does not say.
 
+use serde::{Deserialize, Serialize};
+
 use super::adapt::result_extension;
 use super::cpu::Unrunnable;
 use crate::base::platform::{Arch, Os, Platform};
 use crate::ffi::context::Module;
 use crate::ffi::values::{Flag, Function, Kind, Place, Type};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub name: Box<[u8]>,
     pub contract: Contract,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contract {
     /// Such as `i32 (ptr, i8 signext)` or `i1 zeroext ()`.
     pub signature: Box<str>,

@@ -7,6 +7,7 @@ mod text;
 mod upgrade;
 
 pub(crate) use self::payload::Payload;
+pub(crate) use self::sniff::is_bitcode;
 use self::sniff::{Content, check_producer, other_language, sniff};
 use self::upgrade::upgrade;
 use crate::base::error::{Error, Result};

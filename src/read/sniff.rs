@@ -16,6 +16,7 @@ pub(crate) enum Content<'a> {
 }
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
+const WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
 
 /// Of any platform, so that one for another is refused as such.
 pub(crate) fn is_object(bytes: &[u8]) -> bool {
@@ -31,6 +32,11 @@ pub(crate) fn is_object(bytes: &[u8]) -> bool {
     )
 }
 
+/// Bare, or in Apple's wrapper.
+pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(BITCODE) || bytes.starts_with(WRAPPER)
+}
+
 pub(crate) fn sniff(bytes: &[u8]) -> Result<Content<'_>, String> {
     if is_object(bytes) {
         return Ok(Content::Object);
@@ -40,7 +46,7 @@ pub(crate) fn sniff(bytes: &[u8]) -> Result<Content<'_>, String> {
         return Err(reason.into());
     }
     let text = match bytes {
-        [0xde, 0xc0, 0x17, 0x0b, ..] => return whole_bitcode(unwrap(bytes)),
+        _ if bytes.starts_with(WRAPPER) => return whole_bitcode(unwrap(bytes)),
         _ if bytes.starts_with(BITCODE) => return whole_bitcode(Some(bytes)),
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),

@@ -1,6 +1,9 @@
 //! The OS. Each has the same few items, so no `cfg` leaks upward.
 
 pub(crate) mod files;
+mod float_state;
+#[cfg(not(any(target_os = "linux", all(windows, target_arch = "aarch64"))))]
+mod plain_stack;
 pub(crate) mod sync;
 #[cfg(unix)]
 mod unix;
@@ -16,6 +19,8 @@ mod os;
 mod os;
 
 pub(crate) use os::*;
+#[cfg(not(any(target_os = "linux", all(windows, target_arch = "aarch64"))))]
+pub(crate) use plain_stack::StackMemory;
 
 use crate::base::platform::{Arch, Os, Platform};
 
@@ -48,6 +53,11 @@ impl Registration {
     pub fn is_complete(&self) -> bool {
         true
     }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn keep_local_statics(_in_llvm: usize) -> bool {
+    false
 }
 
 pub(crate) const HOST: Platform = Platform {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::features::{self, Switch};
 use crate::base::error::{Error, Result, nearest};
 use crate::base::platform::{Arch, Platform};
@@ -23,7 +25,7 @@ pub(crate) struct Request {
     pub reserve_x18: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub cpu: String,
     /// How the features differ from those that the CPU's name implies. LLVM hashes this list at

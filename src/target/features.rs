@@ -1,7 +1,9 @@
 //! Lists of features, as LLVM writes them: `+avx2,-avx512f`.
 
+use serde::{Deserialize, Serialize};
+
 /// A feature that is turned on or off. In a list, later ones override earlier ones.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Switch {
     pub name: String,
     pub on: bool,

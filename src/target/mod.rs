@@ -18,6 +18,7 @@ use crate::base::error::{Error, Result};
 use crate::base::platform::Platform;
 use crate::ffi::machine::Machine;
 use crate::ffi::target::Catalog;
+use crate::sys::sync::LlvmGuard;
 
 /// What code is generated for.
 pub struct Target {
@@ -38,11 +39,21 @@ impl Target {
         must_run: bool,
         request: &Request,
     ) -> Result<Self> {
+        Self::choosing(triple, |platform, catalog| cpu::choose(platform, catalog, host, must_run, request))
+    }
+
+    /// The same target as one in another process, whose CPU has been chosen already.
+    pub(crate) fn with_cpu(triple: &str, choice: Choice) -> Result<Self> {
+        Self::choosing(triple, |_, _| Ok(choice))
+    }
+
+    fn choosing(triple: &str, choose: impl FnOnce(Platform, &Catalog) -> Result<Choice>) -> Result<Self> {
         let unsupported = "orcjit supports Linux, macOS and Windows on x86-64 and AArch64";
         let platform =
             Platform::of_triple(triple).ok_or_else(|| Error::option("target", triple, unsupported))?;
+        let _llvm = LlvmGuard::enter()?;
         let catalog = Catalog::new(triple).ok_or_else(|| not_built(triple))?;
-        let choice = cpu::choose(platform, &catalog, host, must_run, request)?;
+        let choice = choose(platform, &catalog)?;
         let features = features::join(&choice.described);
         let mut target = Self {
             platform,

@@ -21,7 +21,7 @@ fn code_of(layer: &str) -> Vec<(String, String)> {
     assert!(!files.is_empty(), "src/{layer} has no code");
     let lines = |file: &PathBuf| {
         let text = fs::read_to_string(file).unwrap();
-        let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let text = text.split("\nmod tests {").next().unwrap();
         let code = text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with("//"));
         code.map(|(line, number)| (format!("{}:{number}", file.display()), line.to_owned()))
             .collect::<Vec<_>>()

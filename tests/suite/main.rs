@@ -10,7 +10,10 @@ mod callbacks;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
+mod compile_process;
+#[cfg(feature = "cli")]
 mod corpus;
+mod depth;
 mod distance;
 #[cfg(target_os = "linux")]
 mod fork;

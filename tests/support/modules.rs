@@ -57,3 +57,14 @@ pub fn refused(jit: &Jit, input: impl AsRef<[u8]>, causes: &[&str]) {
     assert!(causes.iter().all(|cause| message.contains(cause)), "{causes:?} is not in: {message}");
     assert_eq!(call(&jit.add_ir("good", constant("answer", 42)).unwrap(), "answer"), 42);
 }
+
+/// IR for one function that takes LLVM minutes and gigabytes.
+pub fn huge_function() -> String {
+    let step = |n: usize| {
+        format!(
+            "%p{n} = getelementptr double, ptr %a, i64 {n}\n%v{n} = load double, ptr %p{n}
+             %m{n} = fmul double %v{n}, {n}.5\n%q{n} = getelementptr double, ptr %b, i64 {n}\nstore double %m{n}, ptr %q{n}\n"
+        )
+    };
+    format!("define void @f(ptr %a, ptr %b) {{\n{}ret void }}", String::from_iter((0..60_000).map(step)))
+}

@@ -31,6 +31,8 @@ mod debugger;
 mod hardening;
 mod harness;
 #[cfg(target_os = "linux")]
+mod host;
+#[cfg(target_os = "linux")]
 mod memory;
 mod needs;
 #[cfg(target_os = "linux")]
@@ -58,6 +60,8 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    #[cfg(target_os = "linux")]
+    host::TESTS,
     #[cfg(target_os = "linux")]
     memory::TESTS,
     #[cfg(target_arch = "x86_64")]

@@ -23,6 +23,7 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
+    orcjit::serve_compile_process();
     let CommandLine { command, options } = CommandLine::parse();
     let outcome = match command {
         Command::Run { files, arguments } => run(&options, &files, arguments),

@@ -1,7 +1,10 @@
 //! The command line.
 
+use std::env;
+use std::error::Error;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use orcjit::inkwell::OptimizationLevel;
@@ -92,6 +95,19 @@ pub struct Options {
     /// Write the IR, assembly and object of what is compiled to this folder
     #[arg(long, global = true, value_name = "DIR")]
     dump: Option<PathBuf>,
+    /// Read and compile in a child process, so that a crash of LLVM is an error
+    #[arg(long, global = true)]
+    compile_process: bool,
+    /// Fail a compile that takes longer; implies --compile-process
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// Fail a compile that takes more resident memory; implies --compile-process
+    #[arg(long, global = true, value_name = "MIB")]
+    memory_limit: Option<u32>,
+}
+
+fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
 impl Options {
@@ -109,6 +125,15 @@ impl Options {
         if self.perf {
             builder = builder.perf_map(true);
         }
+        if self.compile_process || self.time_limit.is_some() || self.memory_limit.is_some() {
+            builder = builder.compile_process(env::current_exe().unwrap_or_else(|_| "orcjit".into()));
+        }
+        builder = self.time_limit.into_iter().fold(builder, JitBuilder::time_limit);
+        builder = self
+            .memory_limit
+            .map(|mib| u64::from(mib) << 20)
+            .into_iter()
+            .fold(builder, JitBuilder::memory_limit);
         builder = self.cache.iter().fold(builder, JitBuilder::cache_dir);
         self.dump.iter().fold(builder, JitBuilder::dump_dir)
     }

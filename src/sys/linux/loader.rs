@@ -4,13 +4,14 @@
 //! `fork`s and its signal handlers.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Once, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{ptr, thread};
 
 use crate::sys::sync;
+use crate::sys::unix::library::find_in_process;
 use crate::sys::unix::process::on_fork;
 use crate::sys::unix::signals::BlockedSignals;
 
@@ -36,16 +37,26 @@ unsafe extern "C" {
     static mut _r_debug: DebuggerInterface;
 }
 
-/// Starts to watch for `fork`. A child that was made before this call is taken for its parent.
-fn watch_forks() {
-    extern "C" fn nothing() {}
-    extern "C" fn in_child() {
-        // SAFETY: glibc defines the structure, and a new child has no other thread to change it.
-        let list_is_torn = unsafe { _r_debug.state } != 0;
-        STATE.fetch_max(if list_is_torn { UNUSABLE } else { UNPROBED }, Release);
+/// Has each forked child work out whether it can use the loader. It is called once, at load.
+pub(crate) fn watch_loader_across_forks() {
+    /// The address of glibc's `__libc_single_threaded`, which it has had since 2.32.
+    static FLAG: AtomicUsize = AtomicUsize::new(0);
+    static HAD_ONE_THREAD: AtomicBool = AtomicBool::new(false);
+    extern "C" fn before() {
+        // SAFETY: unless it is null, the address is that of a byte that only ever changes to 0.
+        let flag = unsafe { (FLAG.load(Acquire) as *const AtomicU8).as_ref() };
+        HAD_ONE_THREAD.store(flag.is_some_and(|flag| flag.load(Acquire) != 0), Release);
     }
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| on_fork(nothing, nothing, in_child));
+    extern "C" fn in_parent() {}
+    extern "C" fn in_child() {
+        if !HAD_ONE_THREAD.load(Acquire) {
+            // SAFETY: glibc defines the structure, and a new child has no other thread to change it.
+            let list_is_torn = unsafe { _r_debug.state } != 0;
+            STATE.fetch_max(if list_is_torn { UNUSABLE } else { UNPROBED }, Release);
+        }
+    }
+    FLAG.store(find_in_process(c"__libc_single_threaded").unwrap_or(0), Release);
+    on_fork(before, in_parent, in_child);
 }
 
 /// Whether the lock of `dl_iterate_phdr` can be taken. There is no way to only try it, so a thread
@@ -67,7 +78,6 @@ fn library_list_is_unlocked() -> bool {
 /// Runs `calls`, which may load and unload libraries. `None` if a `fork` has left the loader in a
 /// state in which they would hang or abort.
 pub(super) fn call<R>(calls: impl FnOnce() -> R) -> Option<R> {
-    watch_forks();
     sync::loader_call(|| {
         // A profiler's handler may unwind, which walks the list of libraries that is being changed.
         let _signals = BlockedSignals::new();

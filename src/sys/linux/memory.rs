@@ -21,9 +21,12 @@ pub(crate) struct Reservation {
     mapping: Mapping,
     /// What makes the loader know of the pages, unless no library could be loaded.
     library: Option<SlabLibrary>,
+    lanes: [Range<usize>; 3],
+    /// How many bytes of each lane are accessible. `mlockall` makes all such pages resident, so a lane
+    /// is opened as it fills.
+    opened: Lock<[usize; 3]>,
     /// Where each module's data ends, as an offset in the data lane. Collectors scan up to the last.
     data_ends: Lock<BTreeSet<usize>>,
-    data_lane: usize,
     /// `PR_SET_MDWE` or SELinux has refused to make anonymous memory executable.
     code_from_files: AtomicBool,
 }
@@ -49,20 +52,19 @@ impl Reservation {
             Some(library) => unsafe { Mapping::within(library.space.clone(), alignment) },
             None => Mapping::new(size, alignment, PROT_NONE, 0),
         }?;
-        let reservation = Self {
-            data_lane: mapping.base + lanes[Lane::Constants as usize],
+        let starts = [0, lanes[0], lanes[0] + lanes[1]].map(|offset| mapping.base + offset);
+        library.as_ref().inspect(|library| library.describe_lanes(starts));
+        let (start, size) = mapping.span(&(mapping.base..mapping.base + size));
+        // SAFETY: the pages are ours. A huge page would make 2 MiB resident for the first byte.
+        unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
+        Ok(Self {
             mapping,
             library,
+            lanes: [0, 1, 2].map(|lane| starts[lane]..starts[lane] + lanes[lane]),
+            opened: Lock::default(),
             data_ends: Lock::default(),
             code_from_files: AtomicBool::new(false),
-        };
-        let mut start = reservation.base();
-        for (lane, size) in Lane::ALL.into_iter().zip(lanes).filter(|(_, size)| *size > 0) {
-            reservation.open(lane, start..start + size)?;
-            start += size;
-        }
-        reservation.library.as_ref().inspect(|library| library.describe_lanes(reservation.base(), lanes));
-        Ok(reservation)
+        })
     }
 
     /// The memory in which unwinders look for this slab's `.eh_frame_hdr`, if it is a library.
@@ -73,29 +75,41 @@ impl Reservation {
     /// Keeps what collectors scan of the data lane no longer than what modules use of it.
     fn track_data(&self, pages: &Range<usize>, is_used: bool) {
         let Some(library) = &self.library else { return };
-        let (mut ends, end) = (self.data_ends.lock(), pages.end - self.data_lane);
+        let (mut ends, end) = (self.data_ends.lock(), pages.end - self.lanes[Lane::Data as usize].start);
         if is_used {
             ends.insert(end);
         } else {
             ends.remove(&end);
         }
-        library.set_data_in_use(ends.last().copied().unwrap_or(0));
+        library.set_lane_size(Lane::Data, ends.last().copied().unwrap_or(0));
     }
 
-    /// A whole lane has its final permissions from the start, so it stays one kernel mapping.
-    fn open(&self, lane: Lane, pages: Range<usize>) -> io::Result<()> {
-        let (start, size) = self.mapping.span(&pages);
-        let first = pages.start..pages.start + page_size();
-        // SAFETY: the pages are ours and still unused; the first is written only while writable.
+    /// Gives a lane its final permissions up to `end` at least, gaps between modules too, so that all
+    /// of that is one kernel mapping.
+    fn open(&self, lane: Lane, end: usize) -> io::Result<()> {
+        const LEAST_GROWTH: usize = 256 << 10;
+        let (whole, mut opened) = (&self.lanes[lane as usize], self.opened.lock());
+        let size = &mut opened[lane as usize];
+        if whole.start + *size >= end {
+            return Ok(());
+        }
+        let grown = (end - whole.start).max(2 * *size).next_multiple_of(LEAST_GROWTH).min(whole.len());
+        let pages = whole.start + *size..whole.start + grown;
+        // SAFETY: no module has written to these pages, since each opens its own first. The first byte
+        // is written only while it is writable.
         unsafe {
-            // A huge page would make 2 MiB resident for the first byte.
-            libc::madvise(start, size, libc::MADV_NOHUGEPAGE);
             // Pieces of a mapping only merge again if it had been written to before it was split.
             self.mapping.protect(&pages, PROT_READ | PROT_WRITE)?;
-            start.cast::<u8>().write_volatile(0);
-            self.release(lane, first);
-            self.protect(lane, &pages).map(drop)
+            (pages.start as *mut u8).write_volatile(0);
+            self.release(lane, pages.clone());
+            self.protect(lane, &pages)?;
         }
+        *size = grown;
+        self.library
+            .as_ref()
+            .filter(|_| lane != Lane::Data)
+            .inspect(|library| library.set_lane_size(lane, grown));
+        Ok(())
     }
 
     /// Returns false if the pages may not be made executable.
@@ -123,6 +137,7 @@ impl Reservation {
     /// # Safety
     /// `pages` are in `lane`, hold `content`, and are the caller's alone.
     pub unsafe fn write(&self, lane: Lane, pages: Range<usize>, content: &[u8]) -> io::Result<()> {
+        self.open(lane, pages.end)?;
         let written = pages.start..pages.start + content.len();
         // SAFETY: the caller's promise, and `fill` leaves the pages readable.
         unsafe {
@@ -196,8 +211,12 @@ impl Reservation {
         unsafe {
             if lane == Lane::Code && self.code_from_files.load(Relaxed) {
                 let _ = self.mapping.replace(&pages, PROT_NONE, -1);
-            // Unlike a change of permissions, this splits no mapping. It refuses locked pages.
-            } else if libc::madvise(start, size, libc::MADV_DONTNEED) != 0 {
+            // Unlike a change of permissions, advice splits no mapping. The first kind refuses locked
+            // pages, and the second came with Linux 5.18.
+            } else if [libc::MADV_DONTNEED, libc::MADV_DONTNEED_LOCKED]
+                .iter()
+                .all(|&advice| libc::madvise(start, size, advice) != 0)
+            {
                 let _ = self.mapping.replace(&pages, protection(lane), -1);
             }
         }

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use libc::{Elf64_Ehdr, Elf64_Phdr, PF_R, PF_W, PF_X, PT_LOAD, PT_NULL};
 
 use super::{libunwind, loader};
+use crate::base::layout::Lane;
 use crate::sys::files;
 use crate::sys::unix::mapping::page_size;
 
@@ -38,6 +39,12 @@ enum Header {
     EhFrameHdr,
     /// Without this header, the loader would make every thread's stack executable.
     Stack,
+}
+
+impl Header {
+    fn of(lane: Lane) -> Self {
+        [Self::Constants, Self::Data, Self::Code][lane as usize]
+    }
 }
 
 const HEADER_COUNT: usize = Header::Stack as usize + 1;
@@ -204,32 +211,32 @@ impl SlabLibrary {
         unsafe { AtomicU64::from_ptr(&raw mut (*self.header(header)).p_memsz) }.store(size as u64, Release);
     }
 
-    /// Describes the lanes, which start at `start` in [`space`](Self::space), to whoever asks the
-    /// loader. None of the data lane is in use yet.
-    pub fn describe_lanes(&self, start: usize, [constants, data, code]: [usize; 3]) {
-        self.set_size(Header::Reserve, start - self.space.start);
-        for (header, offset, size, flags) in [
-            (Header::Constants, 0, constants, PF_R),
-            (Header::Data, constants, 0, PF_R),
-            (Header::Code, constants + data, code, PF_R | PF_X),
-        ] {
-            self.set_flags(header, flags);
-            self.set_size(header, size);
-            let header = self.header(header);
+    /// Describes the lanes, which lie in [`space`](Self::space), to whoever asks the loader. Each is
+    /// empty at first.
+    pub fn describe_lanes(&self, starts: [usize; 3]) {
+        self.set_size(Header::Reserve, starts[0] - self.space.start);
+        for (lane, start) in Lane::ALL.into_iter().zip(starts) {
+            self.set_lane_size(lane, 0);
+            let header = self.header(Header::of(lane));
             // SAFETY: the header is mapped and writable. Other threads may be reading the headers,
             // and they ignore this one until its type is stored.
             unsafe {
-                (*header).p_vaddr = (start + offset - self.base) as u64;
+                (*header).p_vaddr = (start - self.base) as u64;
                 AtomicU32::from_ptr(&raw mut (*header).p_type).store(PT_LOAD, Release);
             }
         }
     }
 
-    /// Has collectors scan this many bytes from the start of the data lane.
-    pub fn set_data_in_use(&self, size: usize) {
-        self.set_size(Header::Data, size);
-        // Boehm's collector has room for only a few thousand writable segments, empty ones included.
-        self.set_flags(Header::Data, if size == 0 { PF_R } else { PF_R | PF_W });
+    /// Says how much of a lane may be read. Collectors scan all of that in the data lane.
+    pub fn set_lane_size(&self, lane: Lane, size: usize) {
+        let flags = match lane {
+            Lane::Code => PF_R | PF_X,
+            // Boehm's collector has room for only a few thousand writable segments, empty ones included.
+            Lane::Data if size > 0 => PF_R | PF_W,
+            _ => PF_R,
+        };
+        self.set_size(Header::of(lane), size);
+        self.set_flags(Header::of(lane), flags);
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) use process::{environment, on_quick_exit, on_thread_exit};
 pub(crate) use thread_local::ThreadLocalSymbol;
 pub(crate) use unwind::{Registration, UnwindTables};
 
+pub(crate) use super::unix::child::{ChildChannel, HostWatch, connect_to_host, exit_at_once, start_child};
 pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::Library;
 pub(crate) use super::unix::mapping::page_size;

@@ -13,11 +13,15 @@
 //! wait for them while a `fork` goes ahead. Debug builds check these rules.
 
 mod fork;
+mod llvm;
 mod lock;
 mod thread;
 
 #[cfg(target_os = "linux")]
 pub(super) use fork::loader_call;
-pub(crate) use fork::{ForkGuard, LlvmGuard, assert_nothing_held};
+pub(crate) use fork::{ForkGuard, assert_nothing_held};
+#[cfg(target_os = "linux")]
+pub(super) use llvm::is_in_llvm;
+pub(crate) use llvm::{LlvmGuard, watch_exit};
 pub(crate) use lock::{Lock, Once};
 pub(crate) use thread::{ThreadId, wait_until};

@@ -1,5 +1,6 @@
 //! What Linux and macOS have in common.
 
+pub(super) mod child;
 pub(super) mod compact_unwind;
 pub(super) mod eh_frame;
 pub(super) mod frames;

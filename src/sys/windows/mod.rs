@@ -1,6 +1,7 @@
 //! Windows, with Microsoft's C runtime.
 
 mod aliases;
+mod child;
 mod cpu;
 mod library;
 mod memory;
@@ -9,6 +10,7 @@ mod process;
 mod throw;
 mod unwind;
 
+pub(crate) use child::{ChildChannel, HostWatch, connect_to_host, exit_at_once, start_child};
 // Rust links only the crates that are named, and it is LLVM that calls these.
 #[cfg(feature = "llvm23-1")]
 use {libz_sys as _, zstd_sys as _};

@@ -1,0 +1,29 @@
+//! Lets a program be a compile process.
+
+use std::io::{self, Write};
+use std::{env, process};
+
+use crate::compile::process::{ARGUMENT, serve};
+use crate::ffi;
+
+/// Acts as a [compile process](crate::JitBuilder::compile_process) and never returns, if this process
+/// was started as one. Otherwise it returns at once.
+///
+/// Call it first in `main`, and your own program can be its compile process:
+///
+/// ```no_run
+/// orcjit::serve_compile_process();
+///
+/// let jit = orcjit::Jit::builder().compile_process(std::env::current_exe()?).build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A compile process is started with the one argument `compile-process`.
+pub fn serve_compile_process() {
+    if env::args_os().skip(1).eq([ARGUMENT]) {
+        ffi::initialize();
+        let Err(error) = serve();
+        let _ = writeln!(io::stderr(), "error: a compile process must be started by a JIT: {error}");
+        process::exit(1);
+    }
+}

@@ -1,0 +1,20 @@
+//! A large stack, on a system where untouched pages always cost nothing.
+
+use std::io;
+
+use corosensei::stack::DefaultStack;
+
+pub(crate) struct StackMemory(DefaultStack);
+
+impl StackMemory {
+    pub fn new(size: usize) -> io::Result<Self> {
+        DefaultStack::new(size).map(Self)
+    }
+
+    /// Makes all of the stack usable, and gives it.
+    pub fn open(&mut self) -> io::Result<&mut DefaultStack> {
+        Ok(&mut self.0)
+    }
+
+    pub fn close(&mut self) {}
+}
