@@ -12,7 +12,7 @@ use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::reader::write_bitcode;
 
-/// Mirrored, like `Member`, in `shim/excerpt.cpp`.
+/// Mirrored, like `Member`, in `shim/ir/excerpt.cpp`.
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Role {

@@ -7,7 +7,7 @@ use super::context::Module;
 use super::llvm::prelude::LLVMModuleRef;
 use super::reader::write_bitcode;
 
-/// What the shim says of a global. Mirrored in `shim/partition.cpp`.
+/// What the shim says of a global. Mirrored in `shim/ir/partition.cpp`.
 #[repr(C)]
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Traits {

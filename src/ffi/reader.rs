@@ -8,7 +8,7 @@ use super::context::{Context, Module};
 use super::fatal::Failure;
 use super::llvm::prelude::*;
 
-/// Mirrored in `shim/reader.cpp`.
+/// Mirrored in `shim/ir/reader.cpp`.
 #[repr(C)]
 struct Reading<'a> {
     layout: Bytes<'a>,
@@ -142,7 +142,7 @@ pub(crate) fn bitcode_producer(input: &[u8]) -> String {
     text(&producer)
 }
 
-/// Mirrored in `shim/nesting.cpp`.
+/// Mirrored in `shim/ir/nesting.cpp`.
 #[repr(C)]
 #[derive(Default)]
 pub(crate) struct Extent {

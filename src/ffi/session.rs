@@ -10,7 +10,7 @@ use crate::sys::sync::ForkGuard;
 
 type Raw = NonNull<c_void>;
 
-/// Mirrored in `shim/session.h`.
+/// Mirrored in `shim/link/session.h`.
 #[repr(C)]
 struct RawClient<'a, C> {
     context: &'a mut C,

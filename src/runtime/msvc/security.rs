@@ -22,7 +22,7 @@ pub(super) fn function(name: &str) -> Option<usize> {
         "__report_rangecheckfailure" => __report_rangecheckfailure as _,
         "__report_securityfailure" => __report_securityfailure as _,
         "__security_cookie" => (&raw const __security_cookie).cast(),
-        // `shim/coff_reader.cpp` makes each object's copy of the cookie from this.
+        // `shim/workarounds/coff_reader.cpp` makes each object's copy of the cookie from this.
         "__orcjit_security_cookie" => return Some(__security_cookie),
         _ => return None,
     };

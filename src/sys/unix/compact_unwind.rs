@@ -9,11 +9,11 @@ use gimli::constants::{DW_CFA_def_cfa, DW_CFA_offset_extended, DW_EH_PE_absptr};
 
 use crate::base::platform::Arch;
 
-/// Where `shim/macho.cpp` puts the records.
+/// Where `shim/link/macho.cpp` puts the records.
 pub(super) const SECTION: &[u8] = b"$compact_unwind";
 
 /// What ends a table for macOS: the terminator, bytes that are neither a CIE nor an FDE, and the
-/// terminator again for whoever looks at the end. `shim/macho.cpp` writes the same.
+/// terminator again for whoever looks at the end. `shim/link/macho.cpp` writes the same.
 ///
 /// Older versions of `__unw_add_dynamic_eh_frame_section`, LLVM 16's among them, take the terminator
 /// for another CIE as long as the last one, and read on behind that until a record is malformed.

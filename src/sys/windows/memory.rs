@@ -15,7 +15,7 @@ use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use crate::base::layout::Lane;
 
 /// A reservation starts this far below its lanes, at its modules' image base. It is also what
-/// Windows aligns reservations to. Mirrored in `shim/coff.h`.
+/// Windows aligns reservations to. Mirrored in `shim/link/coff.h`.
 const LEAD: usize = 64 << 10;
 
 /// The same on both architectures.

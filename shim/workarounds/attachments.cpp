@@ -1,7 +1,7 @@
 // Symptom: LLVM crashes on an attachment such as `!range !{null, null}`.
 // Cause: its verifier, passes and printer cast the operands of the kinds that they know unchecked.
 // So this takes an unverified module. It can go when the verifier checks them all.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"

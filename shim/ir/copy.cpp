@@ -1,6 +1,6 @@
 // Copies a module into another context. LLVM can only do that through bitcode, which is a fifth of
 // the time that a small module takes. This knows the common part of IR, and declines the rest.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"

@@ -2,7 +2,7 @@
 // run. Cause: ORC works out which global symbols depend on which, by eliminating the other blocks
 // one by one. That is cubic in the neighbours of a block, and code has an unwind record for each
 // function. This can go when every supported LLVM skips that for a graph with no global symbol.
-#include "graph.h"
+#include "../link/graph.h"
 
 using namespace llvm;
 using namespace llvm::jitlink;

@@ -2,7 +2,7 @@
 // the functions of an executable that is not position-independent are.
 // Cause: JITLink relaxes it to a relative call, and then writes the absolute address.
 // This can go when every supported LLVM has that fixed.
-#include "graph.h"
+#include "../link/graph.h"
 
 #include "llvm/ExecutionEngine/JITLink/x86_64.h"
 

@@ -1,6 +1,6 @@
 // Copies some of a module's definitions into a module of their own. LLVM's CloneModule declares
 // every global, so cutting a whole module up with it is quadratic.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"

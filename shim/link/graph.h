@@ -1,8 +1,8 @@
 // Objects that are linked as one: a single JITLink graph, with its own names.
 #pragma once
 
-#include "bytes.h"
-#include "versions.h"
+#include "../bytes.h"
+#include "../versions.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ExecutionEngine/JITLink/JITLink.h"

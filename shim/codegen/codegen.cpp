@@ -1,6 +1,6 @@
 // Target machines with emulated thread-locals, and a code generator that outlives a module.
-#include "bytes.h"
-#include "versions.h"
+#include "../bytes.h"
+#include "../versions.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/LegacyPassManager.h"

@@ -2,8 +2,8 @@
 // gives no way to drop a COMDAT that lost, so its constructor runs once for each object. COFF has
 // no visibility either, except in a linker directive that it ignores.
 // This can go when every supported LLVM reads all of these.
-#include "coff.h"
-#include "session.h"
+#include "../link/coff.h"
+#include "../link/session.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

@@ -1,6 +1,6 @@
 // Reading, verifying and copying IR. LLVM's own entry points verify a module that has debug info
 // as they read it, print to stderr, and abort if it is broken.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"

@@ -1,5 +1,5 @@
 // Readies a module to be cut into parts, which are compiled when they are needed.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"

@@ -1,5 +1,5 @@
 // Properties of globals and other values that LLVM's C API does not reach.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Instructions.h"

@@ -1,6 +1,6 @@
 // What LLVM knows of targets, CPUs and features.
-#include "bytes.h"
-#include "versions.h"
+#include "../bytes.h"
+#include "../versions.h"
 
 #include "llvm/IR/DataLayout.h"
 #include "llvm/MC/MCSubtargetInfo.h"

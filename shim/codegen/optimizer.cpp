@@ -1,5 +1,5 @@
 // Runs IR passes. Unlike LLVM's C API, it keeps the analysis managers between modules.
-#include "bytes.h"
+#include "../bytes.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"

@@ -1,6 +1,6 @@
 // Symptom: an ELF object with an ifunc fails with "Could not find symbol at given index".
 // Cause: JITLink skips symbols of type STT_GNU_IFUNC. This can go when it supports them.
-#include "graph.h"
+#include "../link/graph.h"
 
 #include "llvm/Object/ELF.h"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #ifdef ORCJIT_HAS_AARCH64
-#include "versions.h"
+#include "../versions.h"
 
 #include "llvm/MC/MCContext.h"
 #include "llvm/MC/MCDisassembler/MCDisassembler.h"
