@@ -15,7 +15,7 @@ mod emitted {
     }
 
     #[test]
-    fn f3_no_triple_or_feature_brings_x18_back_on_apple_or_windows() {
+    fn no_triple_or_feature_brings_x18_back_on_apple_or_windows() {
         let ir = format!("target triple = \"aarch64-unknown-linux-gnu\"\n{}", x18::ir());
         assert!(x18::names_x18(&emit(&ir, &["--target", "aarch64-linux-gnu"])), "the control should use x18");
         for target in ["arm64-apple-macosx", "aarch64-pc-windows-msvc"] {
@@ -27,7 +27,7 @@ mod emitted {
     }
 
     #[test]
-    fn f3_an_m1_gets_half_arithmetic() {
+    fn an_m1_gets_half_arithmetic() {
         let multiplies_halves = |options: &[&str]| {
             emit(&x18::ir(), options).lines().any(|line| line.contains("fmul") && line.contains(".8h"))
         };
@@ -46,7 +46,7 @@ mod running {
     use super::*;
 
     #[test]
-    fn f3_the_layer_is_right_while_x18_is_overwritten() {
+    fn the_layer_is_right_while_x18_is_overwritten() {
         support::passes_in_child("orcjit", || drop(x18::run(Jit::builder()).unwrap()));
         #[cfg(target_os = "linux")]
         support::fails_in_child("stock LLJIT", &["SIGSEGV", "corrupted"], || {
@@ -201,10 +201,10 @@ mod linux {
     }
 
     /// An LLVM with assertions aborts, and one without wraps the distance.
-    const F1_SYMPTOMS: &[&str] = &["SIGSEGV", "SIGABRT", "miscomputed"];
+    const OVERFLOW_SYMPTOMS: &[&str] = &["SIGSEGV", "SIGABRT", "miscomputed"];
 
     #[test]
-    fn f1_200_modules_are_right_with_address_space_taken_between_them() {
+    fn two_hundred_modules_are_right_with_address_space_taken_between_them() {
         fn scenario(add: Add<'_>) {
             let (mut taken, mut centre) = (None, 0);
             for round in 1..=200 {
@@ -219,12 +219,12 @@ mod linux {
         passes_in_child("orcjit", || {
             with_orcjit(Jit::builder().slab_size(64 << 10).build().unwrap(), scenario)
         });
-        fails_in_child("MCJIT", F1_SYMPTOMS, || with_mcjit(scenario));
+        fails_in_child("MCJIT", OVERFLOW_SYMPTOMS, || with_mcjit(scenario));
     }
 
     /// As in Numba's report. The limit is also the size of each new thread's stack.
     #[test]
-    fn f1_ever_larger_functions_are_right_under_a_stack_limit_of_1_gib() {
+    fn ever_larger_functions_are_right_under_a_stack_limit_of_1_gib() {
         fn scenario(add: Add<'_>) {
             extern "C" fn idle(_: *mut libc::c_void) -> *mut libc::c_void {
                 ptr::null_mut()
@@ -251,7 +251,7 @@ mod linux {
             return;
         }
         passes_in_child("orcjit", || with_orcjit(Jit::new().unwrap(), scenario));
-        fails_in_child("MCJIT", F1_SYMPTOMS, || with_mcjit(scenario));
+        fails_in_child("MCJIT", OVERFLOW_SYMPTOMS, || with_mcjit(scenario));
     }
 
     #[test]

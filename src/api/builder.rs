@@ -17,7 +17,7 @@ use crate::link::Tools;
 use crate::modules::{Engine, Toolchain};
 use crate::sys;
 use crate::target::Target;
-use crate::target::cpu::Request;
+use crate::target::cpu::CpuRequest;
 use crate::target::host::host_cpu;
 
 /// inkwell's `OptimizationLevel`. Only orcjit implements this, so that it can take a later
@@ -42,7 +42,7 @@ impl sealed::OptLevel for inkwell::OptimizationLevel {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct JitBuilder {
-    request: Request,
+    request: CpuRequest,
     options: Options,
     slab_size: Option<usize>,
     isolated: bool,
@@ -59,7 +59,7 @@ impl Default for JitBuilder {
     fn default() -> Self {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty() && value != "0");
         Self {
-            request: Request::default(),
+            request: CpuRequest::default(),
             options: Options {
                 level: 2,
                 passes: None,

@@ -16,14 +16,14 @@ use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::ffi::values::{Function, Value};
 use crate::target::Target;
-use crate::target::function::Options;
+use crate::target::function::AttributeChoices;
 
 /// The options for each pair of attributes that a worker has met.
 #[derive(Default)]
-pub(crate) struct KnownAttributes(HashMap<(Vec<u8>, Vec<u8>), Arc<Options>>);
+pub(crate) struct KnownAttributes(HashMap<(Vec<u8>, Vec<u8>), Arc<AttributeChoices>>);
 
 impl KnownAttributes {
-    fn options(&mut self, target: &Target, function: Function<'_>) -> Result<Arc<Options>, Failure> {
+    fn options(&mut self, target: &Target, function: Function<'_>) -> Result<Arc<AttributeChoices>, Failure> {
         const MOST: usize = 256;
         let [cpu, features] =
             ["target-cpu", "target-features"].map(|key| function.attribute(key).unwrap_or_default().to_vec());
@@ -32,7 +32,7 @@ impl KnownAttributes {
             return Ok(Arc::clone(options));
         }
         let options =
-            target.function_options(&String::from_utf8_lossy(&key.0), &String::from_utf8_lossy(&key.1));
+            target.attribute_choices(&String::from_utf8_lossy(&key.0), &String::from_utf8_lossy(&key.1));
         let options = options.map_err(|error| Failure {
             reason: error.to_string(),
             function: Some(String::from_utf8_lossy(function.name()).into_owned()),
@@ -49,7 +49,7 @@ pub(crate) type Unrunnable<'m> = HashMap<Function<'m>, BTreeSet<String>>;
 
 struct Survey<'m> {
     function: Function<'m>,
-    options: Arc<Options>,
+    options: Arc<AttributeChoices>,
     vectors: WideVectors<'m>,
     /// Whether it has assembly or intrinsics that the host may not have.
     specific: bool,
@@ -89,7 +89,7 @@ fn survey<'m>(
     module: &Module<'_>,
     target: &Target,
     function: Function<'m>,
-    options: Arc<Options>,
+    options: Arc<AttributeChoices>,
 ) -> Survey<'m> {
     let vectors = WideVectors::of_signature(module, function);
     let mut survey = Survey { function, options, vectors, specific: false, callees: Vec::new() };

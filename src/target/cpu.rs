@@ -19,14 +19,14 @@ pub(crate) struct HostCpu {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Request {
+pub(crate) struct CpuRequest {
     pub cpu: Option<String>,
     pub features: String,
     pub reserve_x18: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Choice {
+pub(crate) struct CpuChoice {
     pub cpu: String,
     /// How the features differ from those that the CPU's name implies. LLVM hashes this list at
     /// every query of a function's subtarget, so it is kept short.
@@ -48,8 +48,8 @@ pub(crate) fn choose(
     catalog: &Catalog,
     host: Option<&HostCpu>,
     must_run: bool,
-    request: &Request,
-) -> Result<Choice> {
+    request: &CpuRequest,
+) -> Result<CpuChoice> {
     let named = request.cpu.as_deref().filter(|cpu| !matches!(*cpu, "" | "host" | "native"));
     let host = host.filter(|_| must_run || named.is_none());
     let cpu = match (named, host) {
@@ -91,7 +91,7 @@ pub(crate) fn choose(
     described.sort_by(|a, b| a.name.cmp(&b.name));
     described.extend(changes.iter().cloned());
     let reserve_x18 = enabled.contains(RESERVE_X18);
-    Ok(Choice { cpu: cpu.to_owned(), changes, described, enabled, lacking, reserve_x18 })
+    Ok(CpuChoice { cpu: cpu.to_owned(), changes, described, enabled, lacking, reserve_x18 })
 }
 
 fn implied_by(catalog: &Catalog, platform: Platform, switch: &Switch) -> BTreeSet<String> {

@@ -19,7 +19,7 @@ pub(crate) struct Attributes {
 
 /// The ways in which a function with given attributes can be compiled.
 #[derive(Debug)]
-pub(crate) struct Options {
+pub(crate) struct AttributeChoices {
     /// With the target's CPU in place of a baseline one, and without what the host lacks.
     pub preferred: Attributes,
     /// As `preferred`, except that a baseline CPU stays if the function names it.
@@ -31,7 +31,7 @@ pub(crate) struct Options {
 }
 
 impl Target {
-    pub(crate) fn function_options(&self, cpu: &str, features: &str) -> Result<Options> {
+    pub(crate) fn attribute_choices(&self, cpu: &str, features: &str) -> Result<AttributeChoices> {
         let (arch, choice, catalog) = (self.platform.arch, &self.choice, &self.catalog);
         let baseline = arch.is_baseline(cpu) || cpu == self.platform.baseline_cpu();
         let own_cpu =
@@ -69,7 +69,12 @@ impl Target {
                 attributes(own_cpu, &[], true).0
             }
         };
-        Ok(Options { preferred: choose(baseline), unraised: choose(cpu.is_empty()), as_asked, lacking })
+        Ok(AttributeChoices {
+            preferred: choose(baseline),
+            unraised: choose(cpu.is_empty()),
+            as_asked,
+            lacking,
+        })
     }
 
     /// Whether LLVM knows a CPU, and it is no baseline.

@@ -13,7 +13,7 @@ use std::fmt;
 
 use inkwell::targets::CodeModel;
 
-use self::cpu::{Choice, HostCpu, Request};
+use self::cpu::{CpuChoice, CpuRequest, HostCpu};
 use crate::base::error::{Error, Result};
 use crate::base::platform::Platform;
 use crate::ffi::machine::Machine;
@@ -23,7 +23,7 @@ use crate::sys::sync::LlvmGuard;
 /// What code is generated for.
 pub struct Target {
     pub(crate) platform: Platform,
-    pub(crate) choice: Choice,
+    pub(crate) choice: CpuChoice,
     pub(crate) catalog: Catalog,
     triple: String,
     features: String,
@@ -37,17 +37,17 @@ impl Target {
         triple: &str,
         host: Option<&HostCpu>,
         must_run: bool,
-        request: &Request,
+        request: &CpuRequest,
     ) -> Result<Self> {
         Self::choosing(triple, |platform, catalog| cpu::choose(platform, catalog, host, must_run, request))
     }
 
     /// The same target as one in another process, whose CPU has been chosen already.
-    pub(crate) fn with_cpu(triple: &str, choice: Choice) -> Result<Self> {
+    pub(crate) fn with_cpu(triple: &str, choice: CpuChoice) -> Result<Self> {
         Self::choosing(triple, |_, _| Ok(choice))
     }
 
-    fn choosing(triple: &str, choose: impl FnOnce(Platform, &Catalog) -> Result<Choice>) -> Result<Self> {
+    fn choosing(triple: &str, choose: impl FnOnce(Platform, &Catalog) -> Result<CpuChoice>) -> Result<Self> {
         let unsupported = "orcjit supports Linux, macOS and Windows on x86-64 and AArch64";
         let platform =
             Platform::of_triple(triple).ok_or_else(|| Error::option("target", triple, unsupported))?;

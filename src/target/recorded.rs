@@ -2,7 +2,7 @@
 
 use super::Target;
 use super::aarch64::{from_hwcaps, from_sysctl, from_windows, intrinsic_needs};
-use super::cpu::{HostCpu, Request};
+use super::cpu::{CpuRequest, HostCpu};
 use super::features::{self, Switch};
 
 const LINUX: &str = "aarch64-unknown-linux-gnu";
@@ -59,7 +59,7 @@ fn windows(name: &str, present: &[u32]) -> HostCpu {
     HostCpu { name: name.into(), features: from_windows(|number| present.contains(&number)) }
 }
 
-fn target(triple: &str, host: &HostCpu, request: &Request) -> Target {
+fn target(triple: &str, host: &HostCpu, request: &CpuRequest) -> Target {
     Target::new(triple, Some(host), true, request).unwrap()
 }
 
@@ -104,11 +104,11 @@ fn each_machine_gets_what_its_os_reports() {
         (WINDOWS, windows("neoverse-n2", &SNAPDRAGON_X[..7]), "neoverse-n2", "fullfp16 -sve -sve2"),
     ];
     for (triple, host, cpu, expected) in table {
-        let target = target(triple, &host, &Request::default());
+        let target = target(triple, &host, &CpuRequest::default());
         assert_eq!(target.cpu(), cpu);
         assert_gets(&target, cpu, target.features(), expected);
         assert_gets(&target, cpu, &features::join(&target.choice.changes), expected);
-        let function = target.function_options("generic", "+neon").unwrap().preferred;
+        let function = target.attribute_choices("generic", "+neon").unwrap().preferred;
         assert_gets(&target, &function.cpu, &function.features, expected);
     }
 }
@@ -116,16 +116,17 @@ fn each_machine_gets_what_its_os_reports() {
 #[test]
 fn no_named_cpu_brings_an_extension_that_the_host_lacks() {
     let host = linux("cortex-a72", A72);
-    let plain = target(LINUX, &host, &Request::default());
+    let plain = target(LINUX, &host, &CpuRequest::default());
     let expected = "neon -lse -lse2 -rcpc -fullfp16 -dotprod -bf16 -sve -sme -mops -cssc -pauth -v8.1a";
     for cpu in &plain.catalog.cpus {
-        let function = plain.function_options(cpu, "+neon").unwrap().preferred;
+        let function = plain.attribute_choices(cpu, "+neon").unwrap().preferred;
         assert_gets(&plain, &function.cpu, &function.features, expected);
     }
-    let named = target(LINUX, &host, &Request { cpu: Some("neoverse-v2".into()), ..Request::default() });
+    let named =
+        target(LINUX, &host, &CpuRequest { cpu: Some("neoverse-v2".into()), ..CpuRequest::default() });
     assert_gets(&named, "neoverse-v2", named.features(), expected);
 
-    let request = Request { features: "+sve2".into(), ..Request::default() };
+    let request = CpuRequest { features: "+sve2".into(), ..CpuRequest::default() };
     let error = Target::new(LINUX, Some(&host), true, &request).unwrap_err().to_string();
     assert!(error.contains("sve2") && error.contains("lacks"), "{error}");
 }
@@ -133,8 +134,8 @@ fn no_named_cpu_brings_an_extension_that_the_host_lacks() {
 #[test]
 fn what_clang_writes_for_a_mac_lacks_nothing_on_any_mac() {
     for host in [mac("apple-m1", M1), mac("apple-m4", M4)].iter() {
-        let target = target(MAC, host, &Request::default());
-        let options = target.function_options("apple-m1", "+v8.4a,+ssbs,+predres,+pauth,+sha3").unwrap();
+        let target = target(MAC, host, &CpuRequest::default());
+        let options = target.attribute_choices("apple-m1", "+v8.4a,+ssbs,+predres,+pauth,+sha3").unwrap();
         assert!(options.lacking.is_empty(), "{:?}", options.lacking);
     }
 }
@@ -142,7 +143,7 @@ fn what_clang_writes_for_a_mac_lacks_nothing_on_any_mac() {
 #[test]
 fn avx_512_goes_when_the_os_does_not_save_it() {
     let host = HostCpu { name: "icelake-server".into(), features: features::parse("+avx2,+fma,-avx512f") };
-    let target = target("x86_64-unknown-linux-gnu", &host, &Request::default());
+    let target = target("x86_64-unknown-linux-gnu", &host, &CpuRequest::default());
     assert_gets(&target, target.cpu(), target.features(), "avx2 -avx512f -avx512vl -avx512vnni");
 }
 
@@ -151,13 +152,14 @@ fn nothing_frees_x18_where_it_is_reserved() {
     for (triple, forced, reserved) in
         [(MAC, false, true), (WINDOWS, false, true), (LINUX, true, true), (LINUX, false, false)]
     {
-        let request = Request { features: "-reserve-x18".into(), reserve_x18: forced, ..Request::default() };
+        let request =
+            CpuRequest { features: "-reserve-x18".into(), reserve_x18: forced, ..CpuRequest::default() };
         let target = Target::new(triple, None, false, &request).unwrap();
         assert_eq!(target.reserves_x18(), reserved);
         let expected = if reserved { "reserve-x18" } else { "-reserve-x18" };
         for (cpu, features) in [("", ""), ("generic", "-reserve-x18"), ("neoverse-n1", "+neon,-reserve-x18")]
         {
-            let options = target.function_options(cpu, features).unwrap();
+            let options = target.attribute_choices(cpu, features).unwrap();
             for attributes in [options.preferred, options.unraised, options.as_asked] {
                 assert_gets(&target, &attributes.cpu, &attributes.features, expected);
             }

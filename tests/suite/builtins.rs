@@ -123,7 +123,7 @@ fn x87_to_bfloat_rounds_once() {
 }
 
 #[test]
-fn f2_a_bfloat_conversion_runs_where_mcjit_crashes() {
+fn a_bfloat_conversion_runs_where_mcjit_crashes() {
     const IR: &str = "target triple = \"unknown-unknown-unknown\"
         define i16 @f(double %x) { %b = fptrunc double %x to bfloat  %r = bitcast bfloat %b to i16  ret i16 %r }";
     type F = unsafe extern "C" fn(f64) -> u16;

@@ -92,9 +92,15 @@ fn our_failures_exit_1_and_wrong_command_lines_2() {
 fn selftest_passes() {
     let table = stdout(orcjit().arg("selftest").output().unwrap());
     assert!(
-        ["F1", "F2", "F4", "F5"]
-            .iter()
-            .all(|name| table.lines().any(|row| row.contains(name) && row.contains("| ok: "))),
+        ["distance", "half", "unwinding", "threads"].iter().all(|name| table
+            .lines()
+            .any(|row| row.starts_with(&format!("| {name} ")) && row.contains("| ok: "))),
         "{table}"
     );
+}
+
+#[test]
+fn selftest_takes_a_scenarios_former_name() {
+    let run = |name| stdout(orcjit().args(["selftest", "--only", name]).output().unwrap());
+    assert_eq!(run("F2"), run("half"));
 }

@@ -6,7 +6,7 @@ use crate::call;
 use crate::support::{self, churn, distance, passes_in_child, scaled};
 
 #[test]
-fn f1_modules_link_with_all_nearby_address_space_taken() {
+fn modules_link_with_all_nearby_address_space_taken() {
     let rounds = scaled(200) as u64;
     passes_in_child("one slab", || assert_eq!(distance::with_orcjit(Jit::builder(), rounds).unwrap(), 0));
     passes_in_child("a slab each", || {
@@ -22,7 +22,7 @@ fn f1_modules_link_with_all_nearby_address_space_taken() {
 }
 
 #[test]
-fn f5_threads_compile_while_another_maps_gigabytes() {
+fn threads_compile_while_another_maps_gigabytes() {
     passes_in_child("orcjit", || drop(churn::run(Jit::builder(), scaled(2000) as u64).unwrap()));
 }
 

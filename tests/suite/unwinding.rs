@@ -5,7 +5,7 @@ use orcjit::Jit;
 use crate::support::{passes_in_child, scaled, unwinding};
 
 #[test]
-fn f4_panics_cross_frames_while_other_threads_load_and_unload() {
+fn panics_cross_frames_while_other_threads_load_and_unload() {
     passes_in_child("one slab", || drop(unwinding::run(Jit::builder(), scaled(1000)).unwrap()));
     passes_in_child("a slab each", || {
         drop(unwinding::run(Jit::builder().slab_size(1), scaled(400)).unwrap())

@@ -28,7 +28,7 @@ fn page(address: usize) -> (u32, u32) {
 }
 
 #[test]
-fn f5_modules_link_where_runtimedyld_overflows_its_image_base() {
+fn modules_link_where_runtimedyld_overflows_its_image_base() {
     let ir = |name: &str| {
         format!(
             "declare i32 @abs(i32)

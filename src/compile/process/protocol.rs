@@ -14,7 +14,7 @@ use crate::compile::{Artifact, Options, Outline, Output};
 use crate::ffi;
 use crate::ffi::excerpt::Role;
 use crate::prepare::interface::Entry;
-use crate::target::cpu::Choice;
+use crate::target::cpu::CpuChoice;
 
 /// The argument with which the program is started.
 pub(crate) const ARGUMENT: &str = "compile-process";
@@ -36,7 +36,7 @@ pub(crate) struct Limits {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup {
     pub triple: String,
-    pub cpu: Choice,
+    pub cpu: CpuChoice,
     pub limits: Limits,
 }
 

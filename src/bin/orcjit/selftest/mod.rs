@@ -17,22 +17,26 @@ use crate::{Outcome, host};
 
 struct Scenario {
     name: &'static str,
+    /// The scenario's name in version 0.1, which `--only` still accepts.
+    alias: &'static str,
     about: &'static str,
-    /// Says what it checked.
+    /// Runs the scenario, and returns a summary of what was checked.
     run: fn(JitBuilder) -> Outcome<String>,
 }
 
 const SCENARIOS: &[Scenario] = &[
-    Scenario { name: "F1", about: "gigabytes taken between compiles", run: distance::run },
-    Scenario { name: "F2", about: "half and bfloat helpers", run: half::run },
-    Scenario { name: "F3", about: "an f16 layer, with x18 reserved", run: x18::run },
+    Scenario { name: "distance", alias: "F1", about: "gigabytes taken between compiles", run: distance::run },
+    Scenario { name: "half", alias: "F2", about: "half and bfloat helpers", run: half::run },
+    Scenario { name: "x18", alias: "F3", about: "an f16 layer, with x18 reserved", run: x18::run },
     Scenario {
-        name: "F4",
+        name: "unwinding",
+        alias: "F4",
         about: "unwinding while modules come and go",
         run: |builder| unwinding::run(builder, 200),
     },
     Scenario {
-        name: "F5",
+        name: "threads",
+        alias: "F5",
         about: "threads compile while another maps",
         run: |builder| churn::run(builder, 200),
     },
@@ -41,7 +45,7 @@ const SCENARIOS: &[Scenario] = &[
 /// Runs each scenario in a child process, so that a crash is a row of the table.
 pub fn run_all(options: &Options) -> Outcome<()> {
     crate::print(host::table(&options.builder().build()?.host()).as_bytes())?;
-    crate::print(format!("\n| | {:<36} | Result |\n|---|---|---|\n", "Scenario").as_bytes())?;
+    crate::print(format!("\n| {:<9} | {:<36} | Result |\n|---|---|---|\n", "Name", "Scenario").as_bytes())?;
     let mut failures = 0;
     for Scenario { name, about, .. } in SCENARIOS {
         let result = match Command::new(env::current_exe()?)
@@ -50,7 +54,7 @@ pub fn run_all(options: &Options) -> Outcome<()> {
             .output()
         {
             Ok(child) if child.status.success() => Ok(String::from_utf8_lossy(&child.stdout).into_owned()),
-            // An emulator may be unable to start another copy of us.
+            // An emulator may be unable to start another copy of this program, so the scenario runs here.
             Ok(child) if child.stderr.is_empty() && child.status.code() == Some(127) => {
                 run_one(options, name)
             }
@@ -61,7 +65,7 @@ pub fn run_all(options: &Options) -> Outcome<()> {
         let result =
             result.map_or_else(|error| format!("FAILED: {error}"), |checked| format!("ok: {checked}"));
         crate::print(
-            format!("| {name} | {about:<36} | {} |\n", result.trim().replace('\n', " ")).as_bytes(),
+            format!("| {name:<9} | {about:<36} | {} |\n", result.trim().replace('\n', " ")).as_bytes(),
         )?;
     }
     if failures == 0 {
@@ -72,6 +76,8 @@ pub fn run_all(options: &Options) -> Outcome<()> {
 }
 
 pub fn run_one(options: &Options, name: &str) -> Outcome<String> {
-    let scenario = SCENARIOS.iter().find(|scenario| scenario.name.eq_ignore_ascii_case(name));
+    let scenario = SCENARIOS.iter().find(|scenario| {
+        [scenario.name, scenario.alias].iter().any(|known| known.eq_ignore_ascii_case(name))
+    });
     (scenario.ok_or_else(|| format!("there is no scenario {name:?}"))?.run)(options.builder())
 }
