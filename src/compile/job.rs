@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::split::Part;
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::read::Source;
 
 /// All that shapes the code, besides the target and the IR. The cache's keys cover every field.
@@ -55,7 +55,7 @@ pub(crate) struct Artifact {
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// The exported functions. A part has none: its outline lists them.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ExportedFunction>,
     /// Whether the code depends on files, which a cache key does not cover.
     pub reads_files: bool,
 }

@@ -16,7 +16,7 @@ use self::process::ProcessPool;
 pub(crate) use self::split::{Outline, Part};
 use self::worker::WorkerPool;
 use crate::base::error::Result;
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::read::Source;
 use crate::target::Target;
 
@@ -97,7 +97,7 @@ impl Dispatcher {
         name: &str,
         source: Source<'_>,
         options: &Options,
-    ) -> Result<Option<(Outline, Vec<Entry>)>> {
+    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
         match (&self.processes, source) {
             (None, _) => self.workers.outline(&self.target, name, source, options),
             (Some(processes), Source::Module(module)) => {

@@ -12,9 +12,9 @@ use crate::base::error::{Error, Result};
 use crate::ffi::context::{Context, Module};
 use crate::ffi::excerpt::{Member, PartReader, Role, read_part};
 use crate::ffi::fatal::Failure;
-use crate::ffi::partition::Node;
+use crate::ffi::partition::GlobalNode;
 use crate::ffi::reader::read_bitcode;
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::prepare::{self, KnownAttributes};
 use crate::read::{self, Source};
 use crate::sys::sync::Lock;
@@ -23,7 +23,7 @@ use crate::target::Target;
 /// A module that has been prepared and stored as bitcode, with the graph of its globals.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Outline {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<GlobalNode>,
     bitcode: Arc<ByteBuf>,
     /// The hash of the bitcode.
     pub(super) digest: [u8; 32],
@@ -45,7 +45,7 @@ impl Outline {
         target: &Target,
         options: &Options,
         known: &mut KnownAttributes,
-    ) -> Result<Option<(Self, Vec<Entry>)>> {
+    ) -> Result<Option<(Self, Vec<ExportedFunction>)>> {
         let context = Context::new();
         let mut module = read::read(&context, name, source, target, options.debug_info)?;
         let (entries, refused) =

@@ -18,7 +18,7 @@ use crate::ffi::context::Context;
 use crate::ffi::fatal::{Failure, Stack};
 use crate::ffi::machine::{Machine, Optimizer};
 use crate::ffi::reader::ModuleView;
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::prepare::{self, KnownAttributes};
 use crate::read::{self, Source};
 use crate::sys::sync::{LlvmGuard, Lock};
@@ -148,7 +148,7 @@ impl WorkerPool {
         name: &str,
         source: Source<'_>,
         options: &Options,
-    ) -> Result<Option<(Outline, Vec<Entry>)>> {
+    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
         let work =
             |tools: &mut Tools| Outline::new(name, source, target, options, &mut tools.known_attributes);
         // SAFETY: as in `compile`.

@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use super::context::Module;
-use super::llvm::LLVMComdat;
 use super::llvm::comdat::{LLVMGetComdat, LLVMGetOrInsertComdat, LLVMSetComdat};
 use super::llvm::core::*;
-use super::values::{Global, Visibility};
+use super::llvm::{LLVMComdat, LLVMVisibility};
+use super::values::Global;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Comdat<'m>(Option<NonNull<LLVMComdat>>, PhantomData<&'m ()>);
@@ -52,7 +52,7 @@ impl Module<'_> {
 
     pub fn is_hidden(&self, global: Global<'_>) -> bool {
         // SAFETY: the global is live.
-        unsafe { LLVMGetVisibility(global.raw()) == Visibility::LLVMHiddenVisibility }
+        unsafe { LLVMGetVisibility(global.raw()) == LLVMVisibility::LLVMHiddenVisibility }
     }
 
     pub fn add_linker_option(&self, option: &[u8]) {

@@ -12,17 +12,17 @@ unsafe extern "C" {
 }
 
 /// An object that a debugger can see. Dropping this hides it again.
-pub(crate) struct Shown {
+pub(crate) struct DebuggerRegistration {
     entry: NonNull<c_void>,
     _object: Vec<u8>,
 }
 
 // SAFETY: the entry is only touched under the shim's lock.
-unsafe impl Send for Shown {}
+unsafe impl Send for DebuggerRegistration {}
 // SAFETY: a shared reference gives access to nothing.
-unsafe impl Sync for Shown {}
+unsafe impl Sync for DebuggerRegistration {}
 
-impl Shown {
+impl DebuggerRegistration {
     pub fn new(object: Vec<u8>) -> Self {
         let _fork = ForkGuard::enter();
         // SAFETY: the bytes stay where they are until `drop` has hidden them.
@@ -30,7 +30,7 @@ impl Shown {
     }
 }
 
-impl Drop for Shown {
+impl Drop for DebuggerRegistration {
     fn drop(&mut self) {
         let _fork = ForkGuard::enter();
         // SAFETY: `new` made the entry, and this is its only removal.

@@ -10,7 +10,7 @@ use super::reader::write_bitcode;
 /// What the shim says of a global. Mirrored in `shim/ir/partition.cpp`.
 #[repr(C)]
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Traits {
+pub(crate) struct GlobalTraits {
     pub instructions: u32,
     /// Whether something else defines it. It may still have a body, for inlining.
     pub is_import: bool,
@@ -25,29 +25,29 @@ pub(crate) struct Traits {
 }
 
 #[repr(C)]
-struct RawNode<'a> {
+struct RawGlobalNode<'a> {
     name: Bytes<'a>,
     references: *const u32,
     reference_count: u32,
-    traits: Traits,
+    traits: GlobalTraits,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Node {
+pub(crate) struct GlobalNode {
     /// As the IR spells it.
     pub name: Box<[u8]>,
     /// Places in the list of nodes.
     pub references: Box<[u32]>,
-    pub traits: Traits,
+    pub traits: GlobalTraits,
 }
 
-const _: () = assert!(size_of::<RawNode>() == 40);
+const _: () = assert!(size_of::<RawGlobalNode>() == 40);
 
 unsafe extern "C" {
     fn orcjit_shim_outline(
         module: LLVMModuleRef,
         nodes: *mut (),
-        on_node: unsafe extern "C" fn(*mut (), &RawNode<'_>),
+        on_node: unsafe extern "C" fn(*mut (), &RawGlobalNode<'_>),
     ) -> bool;
     fn orcjit_shim_drop_body(module: LLVMModuleRef, name: Bytes<'_>) -> bool;
 }
@@ -55,19 +55,19 @@ unsafe extern "C" {
 impl Module<'_> {
     /// Lists the globals of a valid module, and makes its local ones hidden, so that parts can
     /// share them. Gives its bitcode too. `None` if it must stay in one piece.
-    pub fn outline(&mut self) -> Option<(Vec<Node>, Vec<u8>)> {
-        unsafe extern "C" fn push(nodes: *mut (), node: &RawNode<'_>) {
+    pub fn outline(&mut self) -> Option<(Vec<GlobalNode>, Vec<u8>)> {
+        unsafe extern "C" fn push(nodes: *mut (), node: &RawGlobalNode<'_>) {
             // SAFETY: `nodes` is the vector below, and the node comes with its count of references.
             let (nodes, bytes) = unsafe {
                 (
-                    &mut *nodes.cast::<Vec<Node>>(),
+                    &mut *nodes.cast::<Vec<GlobalNode>>(),
                     borrowed(node.references.cast(), 4 * node.reference_count as usize),
                 )
             };
             let references = bytes.as_chunks().0.iter().map(|&place| u32::from_ne_bytes(place)).collect();
-            nodes.push(Node { name: node.name.get().into(), references, traits: node.traits });
+            nodes.push(GlobalNode { name: node.name.get().into(), references, traits: node.traits });
         }
-        let mut nodes: Vec<Node> = Vec::new();
+        let mut nodes: Vec<GlobalNode> = Vec::new();
         // SAFETY: the module is ours to change, and `push` is only called during this call.
         unsafe { orcjit_shim_outline(self.raw, (&raw mut nodes).cast(), push) }.then_some(())?;
         // SAFETY: the module is still valid.

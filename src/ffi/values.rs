@@ -8,12 +8,11 @@ use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
 use super::bytes::{Bytes, borrowed, take_message};
+pub(crate) use super::enums::{Linkage, Opcode, TypeKind};
 use super::llvm::core::*;
 use super::llvm::prelude::*;
-use super::llvm::{LLVMAttributeFunctionIndex, LLVMType, LLVMValue};
-pub(crate) use super::llvm::{
-    LLVMDLLStorageClass as Storage, LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as Kind,
-    LLVMVisibility as Visibility,
+use super::llvm::{
+    LLVMAttributeFunctionIndex, LLVMDLLStorageClass, LLVMLinkage, LLVMType, LLVMValue, LLVMVisibility,
 };
 
 unsafe extern "C" {
@@ -92,39 +91,34 @@ impl<'m> Type<'m> {
     }
 
     pub fn is_aggregate(self) -> bool {
-        matches!(self.kind(), Kind::LLVMStructTypeKind | Kind::LLVMArrayTypeKind)
+        matches!(self.kind(), TypeKind::Struct | TypeKind::Array)
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self.kind(), TypeKind::Vector | TypeKind::ScalableVector)
     }
 
     pub fn is_pointer(self) -> bool {
-        self.kind() == Kind::LLVMPointerTypeKind
+        self.kind() == TypeKind::Pointer
     }
 
     pub fn is_float(self) -> bool {
-        use Kind::*;
-        matches!(
-            self.kind(),
-            LLVMHalfTypeKind
-                | LLVMBFloatTypeKind
-                | LLVMFloatTypeKind
-                | LLVMDoubleTypeKind
-                | LLVMX86_FP80TypeKind
-                | LLVMFP128TypeKind
-        )
+        use TypeKind::*;
+        matches!(self.kind(), Half | BFloat | Float | Double | X86Fp80 | Fp128)
     }
 
     methods! { ty:
-        fn kind() -> Kind { LLVMGetTypeKind(ty) }
+        fn kind() -> TypeKind { TypeKind::from_llvm(LLVMGetTypeKind(ty)) }
         /// 0 unless this is an integer.
-        fn integer_width() -> u32 { if LLVMGetTypeKind(ty) == Kind::LLVMIntegerTypeKind { LLVMGetIntTypeWidth(ty) } else { 0 } }
+        fn integer_width() -> u32 { if Self::new(ty).kind() == TypeKind::Integer { LLVMGetIntTypeWidth(ty) } else { 0 } }
         /// Of an array or a vector, and otherwise 1.
         fn length() -> u64 {
-            match LLVMGetTypeKind(ty) {
-                Kind::LLVMArrayTypeKind => LLVMGetArrayLength2(ty),
-                Kind::LLVMVectorTypeKind | Kind::LLVMScalableVectorTypeKind => LLVMGetVectorSize(ty).into(),
+            match Self::new(ty).kind() {
+                TypeKind::Array => LLVMGetArrayLength2(ty),
+                TypeKind::Vector | TypeKind::ScalableVector => LLVMGetVectorSize(ty).into(),
                 _ => 1,
             }
         }
-        fn is_vector() -> bool { matches!(LLVMGetTypeKind(ty), Kind::LLVMVectorTypeKind | Kind::LLVMScalableVectorTypeKind) }
         /// A vector's element, or else the type itself.
         fn scalar() -> Self { Self::new(if Self::new(ty).is_vector() { LLVMGetElementType(ty) } else { ty }) }
         fn is_scalable() -> bool { orcjit_shim_is_scalable(ty) }
@@ -132,7 +126,7 @@ impl<'m> Type<'m> {
         fn bits() -> u64 { orcjit_shim_primitive_bits(ty) }
         fn is_sized() -> bool { LLVMTypeIsSized(ty) != 0 }
         fn print() -> String { take_message(LLVMPrintTypeToString(ty)) }
-        fn is_variadic() -> bool { LLVMGetTypeKind(ty) == Kind::LLVMFunctionTypeKind && LLVMIsFunctionVarArg(ty) != 0 }
+        fn is_variadic() -> bool { Self::new(ty).kind() == TypeKind::Function && LLVMIsFunctionVarArg(ty) != 0 }
     }
 }
 
@@ -161,7 +155,7 @@ impl<'m> Value<'m> {
         fn is_constant() -> bool { !LLVMIsAConstant(value).is_null() }
         fn is_bitcast() -> bool { !LLVMIsABitCastInst(value).is_null() }
         fn is_expression() -> bool { !LLVMIsAConstantExpr(value).is_null() }
-        fn is_subtraction() -> bool { !LLVMIsAConstantExpr(value).is_null() && LLVMGetConstOpcode(value) == Opcode::LLVMSub }
+        fn is_subtraction() -> bool { !LLVMIsAConstantExpr(value).is_null() && Opcode::from_llvm(LLVMGetConstOpcode(value)) == Opcode::Sub }
         fn is_local_equivalent() -> bool { orcjit_shim_is_local_equivalent(value) }
         /// Empty unless this is inline assembly.
         fn constraints() -> &'m [u8] {
@@ -212,12 +206,12 @@ impl<'m> Global<'m> {
     }
 
     pub fn is_local(self) -> bool {
-        matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
+        matches!(self.linkage(), Linkage::Internal | Linkage::Private)
     }
 
     /// Whether the object will leave this for another to define.
     pub fn is_import(self) -> bool {
-        self.is_declaration() || self.linkage() == Linkage::LLVMAvailableExternallyLinkage
+        self.is_declaration() || self.linkage() == Linkage::AvailableExternally
     }
 
     methods! { global:
@@ -230,10 +224,24 @@ impl<'m> Global<'m> {
         /// An alias can be marked so too.
         fn is_marked_thread_local() -> bool { orcjit_shim_is_thread_local(global) }
         fn has_comdat() -> bool { orcjit_shim_has_comdat(global) }
-        fn linkage() -> Linkage { LLVMGetLinkage(global) }
-        fn set_linkage(linkage: Linkage) { LLVMSetLinkage(global, linkage) }
-        fn set_visibility(visibility: Visibility) { LLVMSetVisibility(global, visibility) }
-        fn set_storage(storage: Storage) { LLVMSetDLLStorageClass(global, storage) }
+        fn linkage() -> Linkage { Linkage::from_llvm(LLVMGetLinkage(global)) }
+        fn make_private() { LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage) }
+        fn make_internal() { LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage) }
+        /// Turns `linkonce` linkage into `weak`, which the optimiser keeps even if it is unused. Any
+        /// other linkage stays.
+        fn make_link_once_weak() {
+            match LLVMGetLinkage(global) {
+                LLVMLinkage::LLVMLinkOnceAnyLinkage => LLVMSetLinkage(global, LLVMLinkage::LLVMWeakAnyLinkage),
+                LLVMLinkage::LLVMLinkOnceODRLinkage => LLVMSetLinkage(global, LLVMLinkage::LLVMWeakODRLinkage),
+                _ => {}
+            }
+        }
+        fn reset_visibility() { LLVMSetVisibility(global, LLVMVisibility::LLVMDefaultVisibility) }
+        /// Sets or clears `dllimport`. Both remove `dllexport`.
+        fn set_dll_import(import: bool) {
+            use LLVMDLLStorageClass::{LLVMDLLImportStorageClass, LLVMDefaultStorageClass};
+            LLVMSetDLLStorageClass(global, if import { LLVMDLLImportStorageClass } else { LLVMDefaultStorageClass })
+        }
         fn set_dso_local(local: bool) { orcjit_shim_set_dso_local(global, local) }
     }
 }
@@ -242,13 +250,13 @@ class!(Function: Global);
 
 /// Where on a function an attribute is.
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+pub(crate) enum AttributeIndex {
     Function,
     Result,
     Parameter(u32),
 }
 
-impl Place {
+impl AttributeIndex {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
@@ -260,9 +268,9 @@ impl Place {
 
 /// An attribute that LLVM defines, such as `sret`.
 #[derive(Clone, Copy)]
-pub(crate) struct Flag(u32);
+pub(crate) struct AttributeKind(u32);
 
-impl Flag {
+impl AttributeKind {
     pub fn named(name: &CStr) -> Self {
         // SAFETY: the name comes with its length.
         Self(unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.count_bytes()) })
@@ -296,17 +304,17 @@ impl<'m> Function<'m> {
         fn has_collector() -> bool { !LLVMGetGC(function).is_null() }
         fn is_address_taken() -> bool { orcjit_shim_is_address_taken(function) }
         fn force_unwind_table() { orcjit_shim_force_unwind_table(function) }
-        fn has_attributes(place: Place) -> bool { LLVMGetAttributeCountAtIndex(function, place.index()) != 0 }
-        fn has_flag(place: Place, flag: Flag) -> bool {
+        fn has_attributes(place: AttributeIndex) -> bool { LLVMGetAttributeCountAtIndex(function, place.index()) != 0 }
+        fn has_attribute(place: AttributeIndex, flag: AttributeKind) -> bool {
             !LLVMGetEnumAttributeAtIndex(function, place.index(), flag.0).is_null()
         }
-        fn add_flag(place: Place, flag: Flag) {
+        fn add_attribute(place: AttributeIndex, flag: AttributeKind) {
             let context = LLVMGetTypeContext(LLVMTypeOf(function));
             LLVMAddAttributeAtIndex(function, place.index(), LLVMCreateEnumAttribute(context, flag.0, 0))
         }
         /// The context keeps the text, even after the attribute is replaced.
         fn attribute(key: &str) -> Option<&'m [u8]> {
-            let index = Place::Function.index();
+            let index = AttributeIndex::Function.index();
             let attribute = LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as u32);
             let mut size = 0;
             (!attribute.is_null()).then(|| borrowed(LLVMGetStringAttributeValue(attribute, &mut size), size as usize))
@@ -315,10 +323,10 @@ impl<'m> Function<'m> {
             let context = LLVMGetTypeContext(LLVMTypeOf(function));
             let (key, value) = ((key.as_ptr().cast(), key.len() as u32), (value.as_ptr().cast(), value.len() as u32));
             let attribute = LLVMCreateStringAttribute(context, key.0, key.1, value.0, value.1);
-            LLVMAddAttributeAtIndex(function, Place::Function.index(), attribute)
+            LLVMAddAttributeAtIndex(function, AttributeIndex::Function.index(), attribute)
         }
         fn remove_attribute(key: &str) {
-            LLVMRemoveStringAttributeAtIndex(function, Place::Function.index(), key.as_ptr().cast(), key.len() as u32)
+            LLVMRemoveStringAttributeAtIndex(function, AttributeIndex::Function.index(), key.as_ptr().cast(), key.len() as u32)
         }
     }
 }
@@ -352,13 +360,13 @@ class!(Instruction: Value);
 
 impl<'m> Instruction<'m> {
     methods! { instruction:
-        fn opcode() -> Opcode { LLVMGetInstructionOpcode(instruction) }
+        fn opcode() -> Opcode { Opcode::from_llvm(LLVMGetInstructionOpcode(instruction)) }
         fn is_atomic() -> bool { orcjit_shim_is_atomic(instruction) }
         /// What an `alloca` makes room for, or a `getelementptr` steps through.
         fn memory_type() -> Option<Type<'m>> {
-            match LLVMGetInstructionOpcode(instruction) {
-                Opcode::LLVMAlloca => Some(Type::new(LLVMGetAllocatedType(instruction))),
-                Opcode::LLVMGetElementPtr => Some(Type::new(LLVMGetGEPSourceElementType(instruction))),
+            match Opcode::from_llvm(LLVMGetInstructionOpcode(instruction)) {
+                Opcode::Alloca => Some(Type::new(LLVMGetAllocatedType(instruction))),
+                Opcode::GetElementPtr => Some(Type::new(LLVMGetGEPSourceElementType(instruction))),
                 _ => None,
             }
         }
@@ -367,8 +375,7 @@ impl<'m> Instruction<'m> {
             !LLVMIsACallInst(instruction).is_null() && LLVMGetTailCallKind(instruction) == LLVMTailCallKindMustTail
         }
         fn as_call() -> Option<Call<'m>> {
-            use super::llvm::LLVMOpcode::{LLVMCall, LLVMCallBr, LLVMInvoke};
-            let is_call = matches!(LLVMGetInstructionOpcode(instruction), LLVMCall | LLVMInvoke | LLVMCallBr);
+            let is_call = matches!(Opcode::from_llvm(LLVMGetInstructionOpcode(instruction)), Opcode::Call | Opcode::Invoke | Opcode::CallBr);
             Value::new(instruction).filter(|_| is_call).map(|value| Call(Instruction(value)))
         }
     }

@@ -7,7 +7,7 @@ use super::startup::Startup;
 use super::tools::MARK;
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Footprint, Lane, LinkedSection};
-use crate::ffi::debugger::Shown;
+use crate::ffi::debugger::DebuggerRegistration;
 use crate::ffi::session::{Graph, LinkClient, Placement};
 use crate::place::{self, Allocation};
 use crate::runtime::tls;
@@ -34,7 +34,7 @@ pub(crate) struct Linked {
 /// Code and data in memory. Dropping this unloads them, and runs none of their code.
 pub(crate) struct Image {
     // The fields are dropped in this order: nothing may read the pages once they are discarded.
-    shown: Box<[Shown]>,
+    shown: Box<[DebuggerRegistration]>,
     unwind: Option<Registration>,
     allocation: Allocation,
 }

@@ -10,7 +10,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, Se
 
 use super::DefinedSymbol;
 use crate::base::layout::LinkedSection;
-use crate::ffi::debugger::Shown;
+use crate::ffi::debugger::DebuggerRegistration;
 use crate::sys;
 
 /// What the names of the symbols that mark blocks start with. No object's symbol has a NUL.
@@ -33,7 +33,7 @@ impl Tools {
         objects: &[(&str, &[u8])],
         symbols: &mut Vec<DefinedSymbol>,
         sections: &[LinkedSection],
-    ) -> Vec<Shown> {
+    ) -> Vec<DebuggerRegistration> {
         let marks = symbols.extract_if(.., |symbol| symbol.name.starts_with(MARK.as_bytes()));
         let marks: HashMap<Box<[u8]>, usize> = marks.map(|symbol| (symbol.name, symbol.address)).collect();
         let mut shown = Vec::new();
@@ -56,7 +56,7 @@ impl Tools {
                 sys::files::append_to_perf_map(&perf_lines(&file, &addresses));
             }
             if self.debugger {
-                shown.push(Shown::new(placed(bytes, file.elf_header(), &addresses)));
+                shown.push(DebuggerRegistration::new(placed(bytes, file.elf_header(), &addresses)));
             }
         }
         shown

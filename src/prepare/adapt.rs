@@ -2,7 +2,7 @@
 
 use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
-use crate::ffi::values::{Flag, Function, Global, Linkage, Place, Storage, Visibility};
+use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global};
 
 pub(crate) fn adapt(module: &Module<'_>) {
     for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
@@ -17,7 +17,7 @@ pub(crate) fn adapt(module: &Module<'_>) {
             alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
         {
             module.replace_uses(alias, variable);
-            alias.set_linkage(Linkage::LLVMPrivateLinkage);
+            alias.make_private();
         }
     }
 
@@ -33,7 +33,7 @@ pub(crate) fn adapt(module: &Module<'_>) {
         function.force_unwind_table();
         adapt_stack_probe(function, os);
         if gets_zero_extension(function) {
-            function.add_flag(Place::Result, Flag::named(c"zeroext"));
+            function.add_attribute(AttributeIndex::Result, AttributeKind::named(c"zeroext"));
         }
     }
 }
@@ -42,14 +42,14 @@ pub(crate) fn adapt(module: &Module<'_>) {
 fn gets_zero_extension(function: Function<'_>) -> bool {
     function.value_type().parts()[0].integer_width() == 1
         && !function.is_local()
-        && !function.has_flag(Place::Result, Flag::named(c"signext"))
+        && !function.has_attribute(AttributeIndex::Result, AttributeKind::named(c"signext"))
         && !makes_guaranteed_tail_call(function)
 }
 
 /// How a function extends its result, if that is narrower than 32 bits. The answer is the same
 /// before and after [`adapt`], which a lazy module only runs on its parts.
 pub(super) fn result_extension(function: Function<'_>) -> Option<&'static str> {
-    let has = |name| function.has_flag(Place::Result, Flag::named(name));
+    let has = |name| function.has_attribute(AttributeIndex::Result, AttributeKind::named(name));
     match function.value_type().parts()[0].integer_width() {
         1..32 if has(c"signext") => Some("signext"),
         1..32 if has(c"zeroext") || gets_zero_extension(function) => Some("zeroext"),
@@ -82,20 +82,18 @@ fn makes_guaranteed_tail_call(function: Function<'_>) -> bool {
 }
 
 fn adapt_linkage(global: Global<'_>) {
-    global.set_storage(Storage::LLVMDefaultStorageClass);
+    global.set_dll_import(false);
     if global.is_import() {
         // Either mark lets code assume that the symbol is within 2 GiB.
-        global.set_visibility(Visibility::LLVMDefaultVisibility);
+        global.reset_visibility();
         global.set_dso_local(false);
         return;
     }
     // The optimiser may drop a `linkonce` definition that the user means to look up. Those that
     // are in a COMDAT and used are C++'s inline functions, which are many and nobody's entry.
     let keep = !(global.has_comdat() && global.is_used());
-    match global.linkage() {
-        Linkage::LLVMLinkOnceAnyLinkage if keep => global.set_linkage(Linkage::LLVMWeakAnyLinkage),
-        Linkage::LLVMLinkOnceODRLinkage if keep => global.set_linkage(Linkage::LLVMWeakODRLinkage),
-        _ => {}
+    if keep {
+        global.make_link_once_weak();
     }
     // Whichever definition wins is placed with this module, so none needs the GOT.
     global.set_dso_local(true);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ffi::context::Module;
-use crate::ffi::values::{Global, Linkage, Storage};
+use crate::ffi::values::{Global, Linkage};
 use crate::runtime::tls;
 
 pub(super) fn adapt(module: &Module<'_>) {
@@ -12,12 +12,12 @@ pub(super) fn adapt(module: &Module<'_>) {
         if !global.is_import() {
             hide_by_directive(module, global);
         } else if !global.is_thread_local()
-            && global.linkage() != Linkage::LLVMExternalWeakLinkage
+            && global.linkage() != Linkage::ExternalWeak
             && global.name() != b"__ImageBase"
         {
             // Nothing else makes COFF code load an address from a slot. The exceptions get one from
             // LLVM or from the link, or need none.
-            global.set_storage(Storage::LLVMDLLImportStorageClass);
+            global.set_dll_import(true);
         }
     }
     rename_thread_local_comdats(module);
@@ -49,8 +49,8 @@ fn rename_thread_local_comdats(module: &Module<'_>) {
         if let Some(key) = module.comdat_of(member).and_then(|comdat| renamed.get(&comdat)) {
             module.set_comdat(member, module.comdat(&[tls::PREFIX, key.name()].concat()));
             // The optimiser no longer sees that the member needs it.
-            if key.linkage() == Linkage::LLVMLinkOnceODRLinkage {
-                key.set_linkage(Linkage::LLVMWeakODRLinkage);
+            if key.linkage() == Linkage::LinkOnceOdr {
+                key.make_link_once_weak();
             }
         }
     }

@@ -6,10 +6,10 @@ use super::adapt::result_extension;
 use super::cpu::Unrunnable;
 use crate::base::platform::{Arch, Os, Platform};
 use crate::ffi::context::Module;
-use crate::ffi::values::{Flag, Function, Kind, Place, Type};
+use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Type, TypeKind};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct ExportedFunction {
     pub name: Box<[u8]>,
     pub contract: Contract,
 }
@@ -41,14 +41,18 @@ fn parse(signature: &str) -> Option<(&str, Vec<&str>)> {
     Some((result, parameters.split(", ").filter(|parameter| !parameter.is_empty()).collect()))
 }
 
-pub(crate) fn entries(module: &Module<'_>, platform: Platform, unrunnable: &Unrunnable<'_>) -> Vec<Entry> {
+pub(crate) fn entries(
+    module: &Module<'_>,
+    platform: Platform,
+    unrunnable: &Unrunnable<'_>,
+) -> Vec<ExportedFunction> {
     let exported = module.globals().filter(|global| !global.is_local() && !global.is_import());
     exported
         .filter_map(|global| {
             let function = global.aliasee().unwrap_or(*global).as_function();
             let ty = function.map_or(global.value_type(), |function| function.value_type());
             let lacking = function.and_then(|function| unrunnable.get(&function)).into_iter().flatten();
-            (ty.kind() == Kind::LLVMFunctionTypeKind).then(|| Entry {
+            (ty.kind() == TypeKind::Function).then(|| ExportedFunction {
                 name: platform.source_name_of_ir(global.name()).into(),
                 contract: Contract {
                     signature: signature(ty, function, platform).into(),
@@ -61,8 +65,8 @@ pub(crate) fn entries(module: &Module<'_>, platform: Platform, unrunnable: &Unru
 
 fn type_name(ty: Type<'_>) -> String {
     match ty.kind() {
-        Kind::LLVMPointerTypeKind => "ptr".into(),
-        Kind::LLVMIntegerTypeKind => format!("i{}", ty.integer_width()),
+        TypeKind::Pointer => "ptr".into(),
+        TypeKind::Integer => format!("i{}", ty.integer_width()),
         _ => ty.print(),
     }
 }
@@ -83,13 +87,13 @@ fn signature(ty: Type<'_>, function: Option<Function<'_>>, platform: Platform) -
     let parts = ty.parts();
     let mut parameters: Vec<String> = parts[1..].iter().map(|&part| type_name(part)).collect();
     if let Some(function) = function {
-        for (index, parameter) in
-            (0..).zip(&mut parameters).filter(|(index, _)| function.has_attributes(Place::Parameter(*index)))
+        for (index, parameter) in (0..)
+            .zip(&mut parameters)
+            .filter(|(index, _)| function.has_attributes(AttributeIndex::Parameter(*index)))
         {
-            for name in ATTRIBUTES
-                .into_iter()
-                .filter(|name| function.has_flag(Place::Parameter(index), Flag::named(name)))
-            {
+            for name in ATTRIBUTES.into_iter().filter(|name| {
+                function.has_attribute(AttributeIndex::Parameter(index), AttributeKind::named(name))
+            }) {
                 *parameter += &format!(" {}", name.to_string_lossy());
             }
         }

@@ -12,7 +12,7 @@ mod vectors;
 use std::collections::HashMap;
 
 pub(crate) use self::cpu::KnownAttributes;
-use self::interface::Entry;
+use self::interface::ExportedFunction;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::target::Target;
@@ -25,7 +25,7 @@ pub(crate) fn whole(
     module: &mut Module<'_>,
     target: &Target,
     known: &mut KnownAttributes,
-) -> Result<Vec<Entry>, Failure> {
+) -> Result<Vec<ExportedFunction>, Failure> {
     let (entries, _) = prepare(module, target, known, false)?;
     Ok(entries)
 }
@@ -36,7 +36,7 @@ pub(crate) fn for_splitting(
     module: &mut Module<'_>,
     target: &Target,
     known: &mut KnownAttributes,
-) -> Result<(Vec<Entry>, Refusals), Failure> {
+) -> Result<(Vec<ExportedFunction>, Refusals), Failure> {
     prepare(module, target, known, true)
 }
 
@@ -50,7 +50,7 @@ fn prepare(
     target: &Target,
     known: &mut KnownAttributes,
     will_be_split: bool,
-) -> Result<(Vec<Entry>, Refusals), Failure> {
+) -> Result<(Vec<ExportedFunction>, Refusals), Failure> {
     // Each refusal costs another check of the whole module.
     let most_refusals = if will_be_split { 64 } else { 0 };
     let mut refusals = Refusals::new();

@@ -11,7 +11,7 @@ use std::iter;
 
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
-use crate::ffi::values::{Call, Flag, Function, Kind, Linkage, Place, Storage, Type, Value};
+use crate::ffi::values::{AttributeIndex, AttributeKind, Call, Function, Type, TypeKind, Value};
 
 /// Every CPU passes vectors of up to this many bytes alike.
 const NARROW: u64 = 16;
@@ -20,8 +20,8 @@ const NARROW: u64 = 16;
 fn widest_vector(module: &Module<'_>, ty: Type<'_>) -> u64 {
     match ty.kind() {
         // Each element of a mask such as `<32 x i1>` is passed as a byte.
-        Kind::LLVMVectorTypeKind => module.size_of(ty).max(ty.length()),
-        Kind::LLVMStructTypeKind | Kind::LLVMArrayTypeKind | Kind::LLVMFunctionTypeKind => {
+        TypeKind::Vector => module.size_of(ty).max(ty.length()),
+        TypeKind::Struct | TypeKind::Array | TypeKind::Function => {
             ty.parts().into_iter().map(|part| widest_vector(module, part)).max().unwrap_or(0)
         }
         _ => 0,
@@ -159,7 +159,7 @@ fn restrict_inlining<'m>(
     for Definition { function, width, vectors, callees } in definitions {
         if vectors.calls.iter().any(|&(_, size)| differ(size, *width, widest_cpu)) {
             make_inlining_optional(*function);
-            function.add_flag(Place::Function, Flag::named(c"noinline"));
+            function.add_attribute(AttributeIndex::Function, AttributeKind::named(c"noinline"));
         }
         // Only `alwaysinline` moves code into a function with fewer features.
         for callee in callees.iter().filter_map(|callee| by_function.get(callee)) {
@@ -171,12 +171,12 @@ fn restrict_inlining<'m>(
 }
 
 fn make_inlining_optional(function: Function<'_>) {
-    if function.has_flag(Place::Function, Flag::named(c"alwaysinline")) {
+    if function.has_attribute(AttributeIndex::Function, AttributeKind::named(c"alwaysinline")) {
         function.remove_always_inline();
         // A function that was always to be inlined may have no definition elsewhere.
         if function.is_import() {
-            function.set_storage(Storage::LLVMDefaultStorageClass);
-            function.set_linkage(Linkage::LLVMInternalLinkage);
+            function.set_dll_import(false);
+            function.make_internal();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::CacheKey;
 use crate::compile::Artifact;
-use crate::prepare::interface::{Contract, Entry};
+use crate::prepare::interface::{Contract, ExportedFunction};
 
 const MAGIC: &[u8; 8] = b"orcjit\0\0";
 pub(super) const VERSION: u32 = 1;
@@ -24,7 +24,7 @@ fn header(key: &CacheKey, body: &[u8]) -> Vec<u8> {
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     let mut body = Vec::new();
     put(&mut body, &artifact.code);
-    for Entry { name, contract } in &artifact.entries {
+    for ExportedFunction { name, contract } in &artifact.entries {
         [name, contract.signature.as_bytes(), contract.lacking.as_bytes()]
             .into_iter()
             .for_each(|field| put(&mut body, field));
@@ -43,7 +43,9 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
     while !body.is_empty() {
         let name = take(&mut body)?.into();
         let mut text = || Some(str::from_utf8(take(&mut body)?).ok()?.into());
-        artifact.entries.push(Entry { name, contract: Contract { signature: text()?, lacking: text()? } });
+        artifact
+            .entries
+            .push(ExportedFunction { name, contract: Contract { signature: text()?, lacking: text()? } });
     }
     Some(artifact)
 }
@@ -62,7 +64,7 @@ mod tests {
         let contract = Contract { signature: "i32 (ptr)".into(), lacking: "xop".into() };
         assert_eq!(
             (&artifact.code[..], &artifact.entries[..]),
-            (&b"an object"[..], &[Entry { name: b"f".as_slice().into(), contract }][..])
+            (&b"an object"[..], &[ExportedFunction { name: b"f".as_slice().into(), contract }][..])
         );
         assert_eq!(encode(&key, &artifact), STORED);
     }

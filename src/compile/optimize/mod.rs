@@ -6,7 +6,7 @@ use super::job::Options;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::ffi::machine::Optimizer;
-use crate::ffi::values::{Flag, Place};
+use crate::ffi::values::{AttributeIndex, AttributeKind};
 
 /// Leaves a module that any code generator can take.
 pub(super) fn run(
@@ -42,8 +42,10 @@ pub(super) fn run(
 }
 
 fn has_always_inline(module: &Module<'_>) -> bool {
-    let always_inline = Flag::named(c"alwaysinline");
+    let always_inline = AttributeKind::named(c"alwaysinline");
     module.functions().any(|function| {
-        function.is_used() && !function.is_declaration() && function.has_flag(Place::Function, always_inline)
+        function.is_used()
+            && !function.is_declaration()
+            && function.has_attribute(AttributeIndex::Function, always_inline)
     })
 }

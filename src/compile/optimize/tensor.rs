@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::ffi::context::Module;
-use crate::ffi::values::{Flag, Function, Instruction, Opcode, Place, Value};
+use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Instruction, Opcode, Value};
 
 const DEEPEST_GUARD: u32 = 4;
 /// In instructions.
@@ -38,14 +38,14 @@ pub(super) fn passes(module: &Module<'_>) -> Option<String> {
 
 /// `None` unless this is a kernel. A short one is one loop, or a small reduction in two.
 fn is_short_kernel(function: Function<'_>) -> Option<bool> {
-    let no_alias = Flag::named(c"noalias");
+    let no_alias = AttributeKind::named(c"noalias");
     let parameters = function.value_type().parts().into_iter().skip(1);
     if function.is_declaration()
         || function.is_local()
         || function.is_used()
-        || (0..)
-            .zip(parameters)
-            .any(|(index, ty)| ty.is_pointer() && !function.has_flag(Place::Parameter(index), no_alias))
+        || (0..).zip(parameters).any(|(index, ty)| {
+            ty.is_pointer() && !function.has_attribute(AttributeIndex::Parameter(index), no_alias)
+        })
     {
         return None;
     }
@@ -54,19 +54,17 @@ fn is_short_kernel(function: Function<'_>) -> Option<bool> {
     let (mut read, mut written) = (HashSet::new(), HashSet::new());
     for instruction in all() {
         match instruction.opcode() {
-            Opcode::LLVMLoad => {
+            Opcode::Load => {
                 read.extend(instruction.operands().last().and_then(|pointer| body.buffer(pointer)))
             }
-            Opcode::LLVMStore => {
+            Opcode::Store => {
                 written.extend(instruction.operands().last().and_then(|pointer| body.buffer(pointer)))
             }
-            Opcode::LLVMCall
+            Opcode::Call
                 if instruction.as_call().is_some_and(|call| call.callee().as_function().is_some()) => {}
-            Opcode::LLVMCall
-            | Opcode::LLVMInvoke
-            | Opcode::LLVMSwitch
-            | Opcode::LLVMIndirectBr
-            | Opcode::LLVMUnreachable => return None,
+            Opcode::Call | Opcode::Invoke | Opcode::Switch | Opcode::IndirectBr | Opcode::Unreachable => {
+                return None;
+            }
             _ => {}
         }
     }
@@ -92,21 +90,21 @@ impl<'m> Body<'m> {
     fn buffer(&self, pointer: Value<'m>) -> Option<Value<'m>> {
         const LONGEST_CHAIN: usize = 8;
         let base = |&value: &Value<'m>| {
-            self.made_by(value, Opcode::LLVMGetElementPtr)
-                .or(self.made_by(value, Opcode::LLVMBitCast))?
+            self.made_by(value, Opcode::GetElementPtr)
+                .or(self.made_by(value, Opcode::BitCast))?
                 .operands()
                 .next()
         };
         std::iter::successors(Some(pointer), base)
             .take(LONGEST_CHAIN)
             .last()
-            .filter(|&base| self.made_by(base, Opcode::LLVMAlloca).is_none())
+            .filter(|&base| self.made_by(base, Opcode::Alloca).is_none())
     }
 
     /// Whether a condition only compares counters with constants, as a loop's does, or the guard of a
     /// load from a padded tensor.
     fn is_fixed(&self, condition: Value<'m>, depth: u32) -> bool {
-        match self.made_by(condition, Opcode::LLVMAnd).or(self.made_by(condition, Opcode::LLVMOr)) {
+        match self.made_by(condition, Opcode::And).or(self.made_by(condition, Opcode::Or)) {
             Some(both) => depth > 0 && both.operands().all(|part| self.is_fixed(part, depth - 1)),
             None => self.is_counted(condition),
         }
@@ -118,8 +116,8 @@ impl<'m> Body<'m> {
             [variable, constant] | [constant, variable] if constant.is_constant() => Some(variable),
             _ => None,
         };
-        variable_of(condition, Opcode::LLVMICmp).is_some_and(|counter| {
-            self.made_by(variable_of(counter, Opcode::LLVMAdd).unwrap_or(counter), Opcode::LLVMPHI).is_some()
+        variable_of(condition, Opcode::ICmp).is_some_and(|counter| {
+            self.made_by(variable_of(counter, Opcode::Add).unwrap_or(counter), Opcode::Phi).is_some()
         })
     }
 }

@@ -14,7 +14,7 @@ pub(crate) use self::protocol::{ARGUMENT, Limits};
 use self::protocol::{Ir, Product, Refusal, Reply, Request, Setup, Task};
 use super::{Artifact, Job, JobInput, Options, Outline, Output};
 use crate::base::error::{Error, Result};
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::read::{Source, limits};
 use crate::sys::sync::{self, Lock};
 use crate::sys::{self, ChildChannel};
@@ -157,7 +157,7 @@ impl ProcessPool {
         name: &str,
         source: Source<'_>,
         options: &Options,
-    ) -> Result<Option<(Outline, Vec<Entry>)>> {
+    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
         let request = Request { name, options: options.clone(), task: Task::Outline(ir(name, source)?) };
         match self.run(self.take()?, &request)? {
             Product::Outline(outline) => Ok(outline),

@@ -13,7 +13,7 @@ use crate::base::error::Error;
 use crate::compile::{Artifact, Options, Outline, Output};
 use crate::ffi;
 use crate::ffi::excerpt::Role;
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::target::cpu::CpuChoice;
 
 /// The argument with which the program is started.
@@ -68,7 +68,7 @@ pub(super) struct Request<'a, O> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Product {
     Code(Artifact),
-    Outline(Option<(Outline, Vec<Entry>)>),
+    Outline(Option<(Outline, Vec<ExportedFunction>)>),
 }
 
 #[derive(Serialize, Deserialize)]

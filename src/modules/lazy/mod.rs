@@ -25,10 +25,10 @@ use crate::base::error::{Error, Result};
 use crate::base::platform::Platform;
 use crate::compile::{Job, JobInput, Options, Outline, Part};
 use crate::ffi::excerpt::Role;
-use crate::ffi::partition::Node;
+use crate::ffi::partition::GlobalNode;
 use crate::ffi::session::Import;
 use crate::link::{Image, Linked, Startup, require_all};
-use crate::prepare::interface::Entry;
+use crate::prepare::interface::ExportedFunction;
 use crate::runtime::handlers::Owner;
 use crate::runtime::{companions, tls};
 use crate::sys::sync::Lock;
@@ -60,22 +60,27 @@ struct LinkedParts {
     late_dependencies: Dependencies,
 }
 
-fn symbol(platform: Platform, node: &Node) -> Box<[u8]> {
+fn symbol(platform: Platform, node: &GlobalNode) -> Box<[u8]> {
     let prefix = if node.traits.is_thread_local { tls::PREFIX } else { &[] };
     [prefix, platform.source_name_of_ir(&node.name)].concat().into()
 }
 
 /// Whether a node is an intrinsic or a list such as `llvm.used`, neither of which becomes a symbol.
-fn is_reserved(node: &Node) -> bool {
+fn is_reserved(node: &GlobalNode) -> bool {
     node.name.starts_with(b"llvm.")
 }
 
 /// Binds the imports that the module's exports and its start-up code can reach.
-fn bind(name: &str, nodes: &[Node], platform: Platform, importer: &mut Importer<'_>) -> Result<Bindings> {
-    let is_root = |node: &Node| {
+fn bind(
+    name: &str,
+    nodes: &[GlobalNode],
+    platform: Platform,
+    importer: &mut Importer<'_>,
+) -> Result<Bindings> {
+    let is_root = |node: &GlobalNode| {
         node.traits.is_loader_data || !(node.traits.is_import || node.traits.is_local || is_reserved(node))
     };
-    let mut next: Vec<&Node> = nodes.iter().filter(|node| is_root(node)).collect();
+    let mut next: Vec<&GlobalNode> = nodes.iter().filter(|node| is_root(node)).collect();
     let mut used = vec![false; nodes.len()];
     while let Some(user) = next.pop() {
         let fresh =
@@ -105,7 +110,7 @@ impl LazyCode {
         engine: &Engine,
         name: &str,
         outline: Outline,
-        entries: Vec<Entry>,
+        entries: Vec<ExportedFunction>,
         options: &Options,
         importer: &mut Importer<'_>,
     ) -> Result<Contents> {
@@ -115,7 +120,7 @@ impl LazyCode {
             || nodes.iter().enumerate().filter(|(_, node)| !node.traits.is_import && !is_reserved(node));
         let mut contracts: HashMap<_, _> =
             entries.into_iter().map(|entry| (entry.name, entry.contract)).collect();
-        let export = |(_, node): (usize, &Node)| {
+        let export = |(_, node): (usize, &GlobalNode)| {
             let name = symbol(platform, node);
             let (contract, hidden) = (contracts.remove(&name), node.traits.is_hidden);
             Export { name, address: AtomicUsize::new(0), hidden, is_code: contract.is_some(), contract }

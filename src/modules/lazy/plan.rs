@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::ffi::excerpt::Role;
-use crate::ffi::partition::Node;
+use crate::ffi::partition::GlobalNode;
 
 /// A function of an earlier part that has at most this many instructions may still be inlined.
 const SMALL: u32 = 100;
@@ -17,7 +17,7 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    pub fn new(nodes: &[Node]) -> Self {
+    pub fn new(nodes: &[GlobalNode]) -> Self {
         let mut uncompiled_users = vec![0; nodes.len()];
         nodes
             .iter()
@@ -30,19 +30,19 @@ impl Planner {
         self.compiled[index].is_some()
     }
 
-    fn can_inline(&self, node: &Node) -> bool {
+    fn can_inline(&self, node: &GlobalNode) -> bool {
         node.traits.has_fixed_content
             && node.traits.instructions <= SMALL
             && !node.references.iter().any(|&index| self.compiled[index as usize] == Some(Role::Private))
     }
 
     /// All that `roots` reach and that is not compiled yet, and what that may inline.
-    pub fn part(&self, nodes: &[Node], roots: &[usize]) -> Vec<(usize, Role)> {
+    pub fn part(&self, nodes: &[GlobalNode], roots: &[usize]) -> Vec<(usize, Role)> {
         let (mut roles, mut next) = (BTreeMap::new(), roots.to_vec());
         // How many references each node has from this part. One with no others need not be exported.
         let mut own = BTreeMap::<usize, u32>::new();
         while let Some(index) = next.pop() {
-            let Node { references, traits, .. } = &nodes[index];
+            let GlobalNode { references, traits, .. } = &nodes[index];
             let role = match (traits.is_import, self.is_compiled(index)) {
                 (false, false) => Role::Exported,
                 (true, _) if traits.has_fixed_content => Role::InlineOnly,
@@ -75,7 +75,7 @@ impl Planner {
     }
 
     /// Records that a part, which is not outdated, has been linked.
-    pub fn finish(&mut self, nodes: &[Node], part: &[(usize, Role)]) {
+    pub fn finish(&mut self, nodes: &[GlobalNode], part: &[(usize, Role)]) {
         for &(index, role) in part.iter().filter(|(_, role)| *role != Role::InlineOnly) {
             self.compiled[index] = Some(role);
             nodes[index]

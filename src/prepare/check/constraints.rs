@@ -6,7 +6,7 @@ use std::iter;
 
 use super::{Verdict, require, text};
 use crate::base::platform::Arch;
-use crate::ffi::values::{Call, Kind, Type};
+use crate::ffi::values::{Call, Type, TypeKind};
 
 pub(super) fn check(arch: Arch, call: Call<'_>) -> Verdict {
     let constraints = text(call.callee().constraints());
@@ -101,13 +101,13 @@ fn fits(arch: Arch, code: &str, ty: Type<'_>) -> bool {
         _ if is_odd_word(ty) => matches!(code, "i" | "n") || arch == Arch::X86_64 && code == "r",
         _ if is_word(ty) => true,
         _ if needs_integer => ty.integer_width() == 128,
-        Kind::LLVMX86_FP80TypeKind => matches!(code, "f" | "t" | "u" | "X" | "F") || code.starts_with("{st"),
-        Kind::LLVMVectorTypeKind => {
+        TypeKind::X86Fp80 => matches!(code, "f" | "t" | "u" | "X" | "F") || code.starts_with("{st"),
+        TypeKind::Vector => {
             let element = ty.scalar().bits();
             ty.length().is_power_of_two() && matches!(element, 1 | 8 | 16 | 32 | 64) && ty.bits() <= widest
         }
         // Arm's `ld64b` takes eight registers as one integer.
-        Kind::LLVMIntegerTypeKind => ty.bits() == 128 || ty.bits() == 512 && code == "r",
+        TypeKind::Integer => ty.bits() == 128 || ty.bits() == 512 && code == "r",
         _ => true,
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Verdict, require};
 use crate::base::platform::Arch;
-use crate::ffi::values::{Kind, Type};
+use crate::ffi::values::{Type, TypeKind};
 
 pub(super) const GHC: u32 = 10;
 pub(super) const ANY_REGISTER: u32 = 13;
@@ -27,9 +27,9 @@ fn fit_ghc_registers<'m>(mut parameters: impl Iterator<Item = Type<'m>>) -> Verd
     let fits = parameters.all(|ty| {
         let class = match ty.kind() {
             _ if ty.is_pointer() || (1..=64).contains(&ty.integer_width()) => 0,
-            Kind::LLVMFloatTypeKind => 1,
-            Kind::LLVMDoubleTypeKind => 2,
-            Kind::LLVMVectorTypeKind if ty.bits() == 128 && ty.length() <= 16 => 3,
+            TypeKind::Float => 1,
+            TypeKind::Double => 2,
+            TypeKind::Vector if ty.bits() == 128 && ty.length() <= 16 => 3,
             _ => return false,
         };
         free[class].checked_sub(1).map(|left| free[class] = left).is_some()

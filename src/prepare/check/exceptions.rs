@@ -2,7 +2,7 @@
 
 use super::{Verdict, require, text};
 use crate::base::platform::Os;
-use crate::ffi::values::{Function, Instruction, Kind, Opcode, Type, Value};
+use crate::ffi::values::{Function, Instruction, Opcode, Type, TypeKind, Value};
 
 const CXX: &[u8] = b"__CxxFrameHandler3";
 const STRUCTURED: &[u8] = b"__C_specific_handler";
@@ -28,19 +28,18 @@ pub(super) fn check_personality(os: Os, function: Function<'_>) -> Verdict {
 fn is_exception(ty: Type<'_>) -> bool {
     let is_register = |part: &Type<'_>| part.is_pointer() || (1..=64).contains(&part.integer_width());
     let parts = ty.parts();
-    ty.kind() == Kind::LLVMTokenTypeKind
-        || ty.kind() == Kind::LLVMStructTypeKind && parts.len() == 2 && parts.iter().all(is_register)
+    ty.kind() == TypeKind::Token
+        || ty.kind() == TypeKind::Struct && parts.len() == 2 && parts.iter().all(is_register)
 }
 
 pub(super) fn check_pad(os: Os, function: Function<'_>, pad: Instruction<'_>) -> Verdict {
     let personality = personality(function);
     let has_funclets = matches!(personality, CXX | STRUCTURED);
     let mismatch = |pads: &str| format!("the personality `{}` does not work with {pads}", text(personality));
-    if matches!(pad.opcode(), Opcode::LLVMLandingPad | Opcode::LLVMResume) {
+    if matches!(pad.opcode(), Opcode::LandingPad | Opcode::Resume) {
         require(!has_funclets, || mismatch("`landingpad` and `resume`"))?;
         let ty =
-            if pad.opcode() == Opcode::LLVMResume { pad.operands().next().unwrap_or(*pad) } else { *pad }
-                .ty();
+            if pad.opcode() == Opcode::Resume { pad.operands().next().unwrap_or(*pad) } else { *pad }.ty();
         return require(is_exception(ty), || {
             format!("an exception is `{{ ptr, i32 }}`, not `{}`", ty.print())
         });
@@ -50,7 +49,7 @@ pub(super) fn check_pad(os: Os, function: Function<'_>, pad: Instruction<'_>) ->
             .into()
     })?;
     require(has_funclets, || mismatch("`catchswitch` and `cleanuppad`"))?;
-    if pad.opcode() != Opcode::LLVMCatchPad {
+    if pad.opcode() != Opcode::CatchPad {
         return Ok(());
     }
     // The last operand is the `catchswitch`.

@@ -2,7 +2,9 @@
 
 use super::{Checker, Verdict, constraints, conventions, exceptions, metadata, require, text};
 use crate::base::platform::{Arch, Os};
-use crate::ffi::values::{Call, Flag, Function, Instruction, Kind, Opcode, Place, Type};
+use crate::ffi::values::{
+    AttributeIndex, AttributeKind, Call, Function, Instruction, Opcode, Type, TypeKind,
+};
 use crate::read::limits;
 
 impl<'m> Checker<'m> {
@@ -32,7 +34,6 @@ impl<'m> Checker<'m> {
     }
 
     fn instruction(&mut self, function: Function<'m>, instruction: Instruction<'m>) -> Verdict {
-        use Opcode::*;
         let ty = instruction.ty();
         self.value_type(ty)?;
         // Other operands are checked where they are defined.
@@ -44,37 +45,40 @@ impl<'m> Checker<'m> {
         let first = || instruction.operands().next().unwrap_or(*instruction);
         let size = instruction.memory_type().map_or(Ok(0), |ty| self.size(ty))?;
         match instruction.opcode() {
-            LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
+            Opcode::Mul | Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => {
                 limits::PRODUCT.check(ty.scalar().integer_width().into())
             }
-            LLVMFPToSI | LLVMFPToUI => limits::PRODUCT.check(ty.scalar().integer_width().into()),
-            LLVMSIToFP | LLVMUIToFP => limits::PRODUCT.check(first().ty().scalar().integer_width().into()),
-            LLVMAlloca => {
+            Opcode::FPToSI | Opcode::FPToUI => limits::PRODUCT.check(ty.scalar().integer_width().into()),
+            Opcode::SIToFP | Opcode::UIToFP => {
+                limits::PRODUCT.check(first().ty().scalar().integer_width().into())
+            }
+            Opcode::Alloca => {
                 limits::ALIGNMENT.check(instruction.alignment())?;
                 limits::SLOT.check(size.saturating_mul(first().as_integer().unwrap_or(1)))
             }
-            opcode @ (LLVMLoad | LLVMStore) => {
-                let ty = if opcode == LLVMLoad { ty } else { first().ty() };
-                require(ty.kind() != Kind::LLVMX86_AMXTypeKind, || "`x86_amx` cannot be in memory".into())?;
-                let is_too_wide =
-                    ty.kind() == Kind::LLVMScalableVectorTypeKind || ty.is_vector() && ty.bits() > 128;
+            opcode @ (Opcode::Load | Opcode::Store) => {
+                let ty = if opcode == Opcode::Load { ty } else { first().ty() };
+                require(ty.kind() != TypeKind::X86Amx, || "`x86_amx` cannot be in memory".into())?;
+                let is_too_wide = ty.kind() == TypeKind::ScalableVector || ty.is_vector() && ty.bits() > 128;
                 let is_packed = ty.is_vector() && (2..8).contains(&ty.scalar().integer_width());
                 require(!((is_too_wide || is_packed) && instruction.is_atomic()), || {
                     format!("`{}` cannot be atomic", ty.print())
                 })
             }
-            LLVMBitCast => {
-                require(first().ty().kind() != Kind::LLVMX86_AMXTypeKind || !first().is_bitcast(), || {
+            Opcode::BitCast => {
+                require(first().ty().kind() != TypeKind::X86Amx || !first().is_bitcast(), || {
                     "only an intrinsic can take an `x86_amx` that was made by a `bitcast`".into()
                 })
             }
-            LLVMVAArg => require(!ty.is_aggregate() && ty.kind() != Kind::LLVMX86_AMXTypeKind, || {
+            Opcode::VAArg => require(!ty.is_aggregate() && ty.kind() != TypeKind::X86Amx, || {
                 "`va_arg` cannot take a struct, an array or a tile".into()
             }),
 
-            LLVMLandingPad | LLVMResume | LLVMCatchSwitch | LLVMCatchPad | LLVMCleanupPad => {
-                exceptions::check_pad(self.platform.os, function, instruction)
-            }
+            Opcode::LandingPad
+            | Opcode::Resume
+            | Opcode::CatchSwitch
+            | Opcode::CatchPad
+            | Opcode::CleanupPad => exceptions::check_pad(self.platform.os, function, instruction),
             _ => instruction.as_call().map_or(Ok(()), |call| self.call(function, call)),
         }
     }
@@ -99,7 +103,7 @@ impl<'m> Checker<'m> {
         require(convention != conventions::ANY_REGISTER, || {
             "the calling convention `anyregcc` is only for patchpoints".into()
         })?;
-        let is_tile = |kind| kind == Kind::LLVMX86_AMXTypeKind;
+        let is_tile = |kind| kind == TypeKind::X86Amx;
         require(!call.arguments().any(|argument| is_tile(argument.ty().kind())), || {
             "only an intrinsic can take `x86_amx`".into()
         })?;
@@ -138,7 +142,7 @@ fn check_attributes(os: Os, function: Function<'_>) -> Verdict {
             format!("\"zero-call-used-regs\" cannot be `{registers}`")
         })?;
     }
-    require(!function.has_flag(Place::Function, Flag::named(c"safestack")), || {
+    require(!function.has_attribute(AttributeIndex::Function, AttributeKind::named(c"safestack")), || {
         "`safestack` needs a runtime and native thread-locals, which JIT'd code does not have".into()
     })
 }

@@ -2,7 +2,7 @@
 
 use super::{Checker, Verdict, require, text};
 use crate::base::platform::Os;
-use crate::ffi::values::{Global, Kind, Linkage, Value};
+use crate::ffi::values::{Global, Linkage, TypeKind, Value};
 use crate::read::limits;
 use crate::runtime::tls;
 
@@ -31,7 +31,7 @@ impl<'m> Checker<'m> {
         check_reserved(variable, initializer)?;
         self.placement(variable)?;
         let ty = variable.value_type();
-        require(ty.kind() != Kind::LLVMX86_AMXTypeKind, || "`x86_amx` cannot be in memory".into())?;
+        require(ty.kind() != TypeKind::X86Amx, || "`x86_amx` cannot be in memory".into())?;
         let size = self.size(ty)?;
         limits::GLOBAL.check(size)?;
         self.constant(initializer, true)?;
@@ -62,7 +62,7 @@ fn check_reserved(variable: Global<'_>, initializer: Value<'_>) -> Verdict {
         b"llvm.used" | b"llvm.compiler.used" => Ok(()),
         b"llvm.arm64ec.symbolmap" => Err("it belongs to another target".into()),
         _ => require(
-            variable.linkage() != Linkage::LLVMAppendingLinkage || variable.section() == b"llvm.metadata",
+            variable.linkage() != Linkage::Appending || variable.section() == b"llvm.metadata",
             || {
                 "only the lists that LLVM knows, such as `llvm.global_ctors`, can have appending linkage"
                     .into()

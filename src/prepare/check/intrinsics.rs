@@ -4,7 +4,7 @@
 use super::{Checker, Verdict, conventions, require, text};
 use crate::base::platform::Arch;
 use crate::ffi::metadata::Metadata;
-use crate::ffi::values::{Call, Function, Kind, Type};
+use crate::ffi::values::{Call, Function, Type, TypeKind};
 use crate::read::limits;
 
 /// The families of other architectures.
@@ -81,9 +81,7 @@ fn check_types(name: &str, signature: &[Type<'_>]) -> Verdict {
         }
         _ if among(name, UNPADDED) => first.scalar().is_float() && first.length().is_power_of_two(),
         _ if among(name, "experimental.vp.splice") => !result.scalar().is_pointer(),
-        _ if among(name, "experimental.constrained.fcmps") => {
-            first.scalar().kind() != Kind::LLVMBFloatTypeKind
-        }
+        _ if among(name, "experimental.constrained.fcmps") => first.scalar().kind() != TypeKind::BFloat,
         _ if among(name, "x86.cast.tile.to.vector x86.cast.vector.to.tile") => {
             signature.iter().any(|ty| ty.is_vector() && ty.bits() > 128)
         }
@@ -94,7 +92,7 @@ fn check_types(name: &str, signature: &[Type<'_>]) -> Verdict {
         Some(operation) if among(operation, ON_FLOATS) => first.scalar().is_float(),
         _ if among(name, "frexp") => result.parts().into_iter().all(|part| same_length(part, first)),
         _ if among(name, ELEMENTWISE) => {
-            let mut values = parameters.iter().filter(|ty| ty.kind() != Kind::LLVMMetadataTypeKind);
+            let mut values = parameters.iter().filter(|ty| ty.kind() != TypeKind::Metadata);
             values.all(|&ty| same_length(ty, result))
         }
         _ if among(name, SCALAR) => !signature.iter().any(|ty| ty.is_vector()),
@@ -103,10 +101,8 @@ fn check_types(name: &str, signature: &[Type<'_>]) -> Verdict {
         _ if among(name, "loop.dependence") => result.scalar().integer_width() == 1,
         _ if among(name, "memcpy memmove memset experimental.memset.pattern") => !parameters[2].is_vector(),
         _ if among(name, "experimental.patchpoint") => {
-            matches!(
-                result.kind(),
-                Kind::LLVMVoidTypeKind | Kind::LLVMFloatTypeKind | Kind::LLVMDoubleTypeKind
-            ) || result.is_pointer()
+            matches!(result.kind(), TypeKind::Void | TypeKind::Float | TypeKind::Double)
+                || result.is_pointer()
                 || (1..=64).contains(&result.integer_width())
         }
         _ => true,

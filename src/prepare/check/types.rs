@@ -2,7 +2,7 @@
 
 use super::{Checker, Verdict, require};
 use crate::base::platform::{Arch, Os};
-use crate::ffi::values::{Kind, Type, Value};
+use crate::ffi::values::{Type, TypeKind, Value};
 use crate::read::limits;
 
 /// The counts saturate, where LLVM's wrap around.
@@ -21,18 +21,18 @@ impl<'m> Checker<'m> {
     fn usable(&self, ty: Type<'m>) -> Verdict {
         let arch = self.platform.arch;
         let is_native = match ty.kind() {
-            Kind::LLVMIntegerTypeKind => return limits::INTEGER.check(ty.integer_width().into()),
-            Kind::LLVMVectorTypeKind | Kind::LLVMScalableVectorTypeKind => {
-                require(ty.kind() == Kind::LLVMVectorTypeKind || arch == Arch::AArch64, || {
+            TypeKind::Integer => return limits::INTEGER.check(ty.integer_width().into()),
+            TypeKind::Vector | TypeKind::ScalableVector => {
+                require(ty.kind() == TypeKind::Vector || arch == Arch::AArch64, || {
                     format!("x86-64 has no scalable vectors, such as `{}`", ty.print())
                 })?;
                 limits::LANES.check(ty.length())?;
                 limits::VECTOR.check(ty.length() * u64::from(ty.scalar().integer_width()) / 8)?;
                 return self.usable(ty.scalar());
             }
-            Kind::LLVMX86_FP80TypeKind | Kind::LLVMX86_AMXTypeKind => arch == Arch::X86_64,
-            Kind::LLVMPPC_FP128TypeKind => false,
-            Kind::LLVMTargetExtTypeKind => {
+            TypeKind::X86Fp80 | TypeKind::X86Amx => arch == Arch::X86_64,
+            TypeKind::PpcFp128 => false,
+            TypeKind::TargetExtension => {
                 arch == Arch::AArch64 && ty.print() == r#"target("aarch64.svcount")"#
             }
             _ => true,
@@ -44,7 +44,7 @@ impl<'m> Checker<'m> {
         if !ty.is_aggregate() {
             let element = ty.scalar();
             let bits = match element.kind() {
-                Kind::LLVMIntegerTypeKind => element.integer_width().into(),
+                TypeKind::Integer => element.integer_width().into(),
                 _ if element.is_float() || element.is_pointer() => 8 * self.module.size_of(element),
                 _ => 0,
             };
@@ -86,9 +86,8 @@ impl<'m> Checker<'m> {
     /// The bytes that a type takes in memory, or the least that it does if it is scalable.
     pub(super) fn size(&mut self, ty: Type<'m>) -> Verdict<u64> {
         let Shape { bytes, unusable, .. } = self.shape(ty);
-        let has_no_layout = |part: &Type<'_>| {
-            matches!(part.kind(), Kind::LLVMScalableVectorTypeKind | Kind::LLVMTargetExtTypeKind)
-        };
+        let has_no_layout =
+            |part: &Type<'_>| matches!(part.kind(), TypeKind::ScalableVector | TypeKind::TargetExtension);
         unusable.filter(has_no_layout).map_or(Ok(()), |part| self.usable(part))?;
         // Padding cannot take a size below this past 64 bits.
         let is_exact = (1..1 << 32).contains(&bytes) && ty.is_sized() && !self.is_scalable(ty);
