@@ -55,6 +55,8 @@ pub use inkwell;
 pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
 pub use crate::api::builder::{JitBuilder, OptLevel};
 pub use crate::api::compile_process::serve_compile_process;
+#[doc(hidden)]
+pub use crate::api::compile_process::serve_compile_process_with;
 pub use crate::api::compiler::Compiler;
 pub use crate::api::function::Function;
 pub use crate::api::info::{Host, Stats};
@@ -63,6 +65,8 @@ pub use crate::api::jit::Jit;
 pub use crate::api::module::JitModule;
 pub use crate::api::replaceable::{Replaceable, Replaced};
 pub use crate::base::error::{Error, Result};
+#[doc(hidden)]
+pub use crate::base::remedy::Caller;
 pub use crate::target::Target;
 
 #[cfg(doctest)]

@@ -45,7 +45,7 @@
 // The input was made for another platform.
 #define ORCJIT_ERROR_WRONG_TARGET 9
 
-// No code can be generated for the module.
+// No code can be generated for the module, or its compile process crashed or went over a limit.
 #define ORCJIT_ERROR_COMPILE 10
 
 // The module uses symbols that nothing defines.
@@ -75,6 +75,9 @@
 // The shared library cannot be loaded.
 #define ORCJIT_ERROR_LIBRARY 19
 
+// The process is exiting, or `fork` has left it without a thread whose work the call needs.
+#define ORCJIT_ERROR_UNAVAILABLE 20
+
 // An object, or assembly.
 typedef struct orcjit_buffer orcjit_buffer;
 
@@ -86,8 +89,8 @@ typedef struct orcjit_error orcjit_error;
 
 // Compiles and links code in this process.
 //
-// Each module has its own names. One that it uses and does not define is looked up in this order:
-// what the host has defined; the builtins that LLVM's code generator calls; the JIT's live
+// Each module has its own names. A name that a module uses and does not define is looked up in this
+// order: what the host has defined; the builtins that LLVM's code generator calls; the JIT's live
 // modules, newest first; loaded libraries; the process.
 typedef struct orcjit_jit orcjit_jit;
 
@@ -96,6 +99,9 @@ typedef struct orcjit_module orcjit_module;
 
 // Options for a JIT or a compiler. Most values are checked when one of those is created.
 typedef struct orcjit_options orcjit_options;
+
+// Observes a JIT and its modules, without keeping them.
+typedef struct orcjit_watch orcjit_watch;
 
 // Any function. Cast it to its real type to call it.
 typedef void (*orcjit_function)(void);
@@ -106,6 +112,11 @@ extern "C" {
 
 // The library's version, such as "0.1.0".
 const char *orcjit_version(void);
+
+// Acts as a compile process and never returns, if the arguments of `main` say that this process was
+// started as one. Otherwise, or if `argv` is null, it returns at once. Call it first in `main`, and
+// your own program can be given to `orcjit_options_set_compile_process`.
+void orcjit_serve_compile_process(int argc, char **argv);
 
 // The bytes, followed by a NUL. They last as long as the buffer. Null for null.
 const uint8_t *orcjit_buffer_data(const orcjit_buffer *buffer);
@@ -124,8 +135,8 @@ orcjit_error *orcjit_compiler_new(const orcjit_options *options, const char *tri
 // Frees a compiler.
 void orcjit_compiler_free(orcjit_compiler *compiler);
 
-// Compiles IR text or bitcode to an object. It holds no addresses, so any process whose CPU has
-// the same features can give it to `orcjit_jit_add`. `name` is for messages.
+// Compiles IR text or bitcode to an object. The object holds no addresses, so any process whose CPU
+// has the same features can give it to `orcjit_jit_add`. `name` is for messages.
 orcjit_error *orcjit_compiler_object(const orcjit_compiler *compiler,
                                      const char *name,
                                      const void *data,
@@ -148,6 +159,9 @@ uint32_t orcjit_error_kind(const orcjit_error *error);
 
 // Text for a person, which lasts as long as the error. It is empty for null.
 const char *orcjit_error_message(const orcjit_error *error);
+
+// As `orcjit_error_message`, with help that names the Python package's methods.
+const char *orcjit_error_python_message(const orcjit_error *error);
 
 // A symbol that the error is about, such as each missing one, or null past the last. It lasts as
 // long as the error.
@@ -185,8 +199,12 @@ orcjit_error *orcjit_jit_add_all(const orcjit_jit *jit,
 // Gives a host function to modules that are added from now on. A name can be defined once.
 orcjit_error *orcjit_jit_define_function(const orcjit_jit *jit, const char *name, orcjit_function function);
 
-// As `orcjit_jit_define_function`, for data. It must stay valid while code that uses it can run.
+// As `orcjit_jit_define_function`, for data. The data must stay valid while code that uses it can
+// run, which `orcjit_jit_watch` tells.
 orcjit_error *orcjit_jit_define_data(const orcjit_jit *jit, const char *name, const void *address);
+
+// Creates a watch, which tells when no code of this JIT can run any more.
+orcjit_error *orcjit_jit_watch(const orcjit_jit *jit, orcjit_watch **out);
 
 // Loads a shared library, which runs its constructors, for modules that are added from now on. A
 // name with no directory is searched for as the OS does.
@@ -199,8 +217,8 @@ orcjit_error *orcjit_jit_compiler(const orcjit_jit *jit, orcjit_compiler **out);
 // "page_size", "llvm_version" and "builtins". The text lasts as long as the handle.
 orcjit_error *orcjit_jit_describe(const orcjit_jit *jit, const char *key, const char **out);
 
-// Counts loaded "modules", or bytes: "reserved" of address space, "committed" of pages that
-// modules have, and "used" of code and data in those.
+// Reads a counter. The keys are "modules" (how many are loaded), "reserved" (bytes of address space),
+// "committed" (bytes of the pages that modules have) and "used" (bytes of code and data in those pages).
 orcjit_error *orcjit_jit_stat(const orcjit_jit *jit, const char *key, size_t *out);
 
 // Looks up a function, which may be called until the handle is freed. Fails for data, for a
@@ -210,8 +228,8 @@ orcjit_error *orcjit_module_function(const orcjit_module *module, const char *na
 // Looks up a global or a function, with no checks. The address is valid until the handle is freed.
 orcjit_error *orcjit_module_address(const orcjit_module *module, const char *name, void **out);
 
-// Resolves ifuncs and runs constructors, first those of the modules that this links to, and each
-// module's once. They must not throw. Destructors then run at unload, or when the process exits.
+// Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each
+// module's once. Constructors must not throw. Destructors then run at unload, or when the process exits.
 orcjit_error *orcjit_module_run_constructors(const orcjit_module *module);
 
 // Frees a handle. The code unloads once no live module links to it, and no thread has
@@ -244,11 +262,11 @@ orcjit_error *orcjit_options_set_slab_size(orcjit_options *options, size_t bytes
 // Keeps modules from linking to each other's symbols.
 orcjit_error *orcjit_options_set_isolate_modules(orcjit_options *options, bool isolate);
 
-// Keeps code off AArch64's x18 on Linux too. On Apple and Windows it always is.
+// Keeps code off AArch64's x18 on Linux too. On Apple and Windows that register is always reserved.
 orcjit_error *orcjit_options_set_reserve_x18(orcjit_options *options, bool reserve);
 
-// Compiles a function, and all that it can reach, when it is first looked up or linked to. One
-// that cannot be compiled then fails its lookup.
+// Compiles a function, and all that it can reach, when it is first looked up or linked to. A
+// function that cannot be compiled then fails its lookup.
 orcjit_error *orcjit_options_set_lazy(orcjit_options *options, bool lazy);
 
 // Keeps compiled objects in this folder, which processes can share and which is made if need be.
@@ -265,6 +283,26 @@ orcjit_error *orcjit_options_set_perf_map(orcjit_options *options, bool write);
 
 // Writes the optimised IR, the assembly and the object of each module to this folder.
 orcjit_error *orcjit_options_set_dump_dir(orcjit_options *options, const char *path);
+
+// Reads, verifies, optimises and generates code in a child process, so that a crash of LLVM becomes an
+// error. `path` is the `orcjit` command of this same version, or a program that calls
+// `orcjit_serve_compile_process`. A bare name is searched for in PATH.
+orcjit_error *orcjit_options_set_compile_process(orcjit_options *options, const char *path);
+
+// Fails any one compile that takes longer than this by the clock. The limit needs a compile process.
+orcjit_error *orcjit_options_set_time_limit(orcjit_options *options, double seconds);
+
+// Fails a compile during which the compile process has more than this many bytes resident, LLVM's own
+// code included. The limit needs a compile process.
+orcjit_error *orcjit_options_set_memory_limit(orcjit_options *options, uint64_t bytes);
+
+// Whether the JIT's handle is live, or any of its modules is loaded. A module outlasts its handle while
+// a thread has thread-local destructors in it. Once this is false, it stays so, and what the host
+// defined may be freed. False for null.
+bool orcjit_watch_in_use(const orcjit_watch *watch);
+
+// Frees a watch.
+void orcjit_watch_free(orcjit_watch *watch);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -35,8 +35,8 @@ pub fn handle<T>(value: T) -> *mut T {
 /// `pointer` is null, or came from `handle` and is not used again.
 pub unsafe fn free<T>(pointer: *mut T) {
     if !pointer.is_null() {
-        // SAFETY: the caller's promise. The panic hook has reported a panic, which is all that a
-        // function with no result can do.
+        // A function with no result cannot report a panic, but the panic hook has printed it.
+        // SAFETY: the caller promises that the pointer came from `handle`, and gives it up.
         let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(pointer) })));
     }
 }

@@ -57,8 +57,8 @@ pub unsafe extern "C" fn orcjit_compiler_free(compiler: *mut Compiler) {
     unsafe { free(compiler) }
 }
 
-/// Compiles IR text or bitcode to an object. It holds no addresses, so any process whose CPU has
-/// the same features can give it to `orcjit_jit_add`. `name` is for messages.
+/// Compiles IR text or bitcode to an object. The object holds no addresses, so any process whose CPU
+/// has the same features can give it to `orcjit_jit_add`. `name` is for messages.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_compiler_object(
     compiler: *const Compiler,

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::ffi::{CString, c_char};
 use std::{ptr, slice};
 
+use orcjit::Caller;
+
 use crate::boundary::free;
 
 /// A failure of no kind below. Later versions may add kinds, and never renumber one.
@@ -24,7 +26,7 @@ pub const ORCJIT_ERROR_PARSE: u32 = 7;
 pub const ORCJIT_ERROR_INVALID: u32 = 8;
 /// The input was made for another platform.
 pub const ORCJIT_ERROR_WRONG_TARGET: u32 = 9;
-/// No code can be generated for the module.
+/// No code can be generated for the module, or its compile process crashed or went over a limit.
 pub const ORCJIT_ERROR_COMPILE: u32 = 10;
 /// The module uses symbols that nothing defines.
 pub const ORCJIT_ERROR_MISSING_SYMBOLS: u32 = 11;
@@ -44,6 +46,8 @@ pub const ORCJIT_ERROR_CONSTRUCTORS_PENDING: u32 = 17;
 pub const ORCJIT_ERROR_DEFINE: u32 = 18;
 /// The shared library cannot be loaded.
 pub const ORCJIT_ERROR_LIBRARY: u32 = 19;
+/// The process is exiting, or `fork` has left it without a thread whose work the call needs.
+pub const ORCJIT_ERROR_UNAVAILABLE: u32 = 20;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -51,16 +55,18 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: u32,
     message: CString,
+    python_message: CString,
     symbols: Vec<CString>,
 }
 
+/// Makes a C string, in which a NUL of the text is spelt `\0`.
 pub fn to_c(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
 impl Error {
     pub fn new(kind: u32, message: &str) -> Self {
-        Self { kind, message: to_c(message), symbols: Vec::new() }
+        Self { kind, message: to_c(message), python_message: to_c(message), symbols: Vec::new() }
     }
 
     pub fn argument(message: String) -> Self {
@@ -94,21 +100,13 @@ impl From<orcjit::Error> for Error {
             E::ConstructorsPending { .. } => (ORCJIT_ERROR_CONSTRUCTORS_PENDING, &[]),
             E::Define { symbol, .. } => (ORCJIT_ERROR_DEFINE, slice::from_ref(symbol)),
             E::Library { .. } => (ORCJIT_ERROR_LIBRARY, &[]),
+            E::Unavailable { .. } => (ORCJIT_ERROR_UNAVAILABLE, &[]),
             _ => (ORCJIT_ERROR_OTHER, &[]),
         };
-        let message = to_c(&with_c_names(&error.to_string()));
-        Self { kind, message, symbols: symbols.iter().map(|symbol| to_c(symbol)).collect() }
+        let [message, python_message] =
+            [Caller::C, Caller::Python].map(|caller| to_c(&error.message_for(caller).to_string()));
+        Self { kind, message, python_message, symbols: symbols.iter().map(|symbol| to_c(symbol)).collect() }
     }
-}
-
-/// The help at the end of a message names Rust's methods.
-fn with_c_names(message: &str) -> String {
-    const HELP: &str = "\n  help: ";
-    let Some((problem, help)) = message.rsplit_once(HELP) else { return message.to_owned() };
-    let help = help
-        .replace("`Jit::define`", "`orcjit_jit_define_function`")
-        .replace("`JitModule::run_constructors`", "`orcjit_module_run_constructors`");
-    [problem, HELP, &help].concat()
 }
 
 /// One of the `ORCJIT_ERROR_` constants, or 0 for null.
@@ -123,6 +121,13 @@ pub unsafe extern "C" fn orcjit_error_kind(error: *const Error) -> u32 {
 pub unsafe extern "C" fn orcjit_error_message(error: *const Error) -> *const c_char {
     // SAFETY: the header's rules.
     unsafe { error.as_ref() }.map_or(c"", |error| &error.message).as_ptr()
+}
+
+/// As `orcjit_error_message`, with help that names the Python package's methods.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_error_python_message(error: *const Error) -> *const c_char {
+    // SAFETY: the header's rules.
+    unsafe { error.as_ref() }.map_or(c"", |error| &error.python_message).as_ptr()
 }
 
 /// A symbol that the error is about, such as each missing one, or null past the last. It lasts as

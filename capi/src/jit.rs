@@ -9,11 +9,12 @@ use crate::description::{Description, find};
 use crate::error::{Error, Result};
 use crate::module::{Function, Module};
 use crate::options::Options;
+use crate::watch::Watch;
 
 /// Compiles and links code in this process.
 ///
-/// Each module has its own names. One that it uses and does not define is looked up in this order:
-/// what the host has defined; the builtins that LLVM's code generator calls; the JIT's live
+/// Each module has its own names. A name that a module uses and does not define is looked up in this
+/// order: what the host has defined; the builtins that LLVM's code generator calls; the JIT's live
 /// modules, newest first; loaded libraries; the process.
 pub struct Jit {
     inner: orcjit::Jit,
@@ -106,7 +107,8 @@ pub unsafe extern "C" fn orcjit_jit_define_function(
     unsafe { orcjit_jit_define_data(jit, name, address) }
 }
 
-/// As `orcjit_jit_define_function`, for data. It must stay valid while code that uses it can run.
+/// As `orcjit_jit_define_function`, for data. The data must stay valid while code that uses it can
+/// run, which `orcjit_jit_watch` tells.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_jit_define_data(
     jit: *const Jit,
@@ -115,6 +117,13 @@ pub unsafe extern "C" fn orcjit_jit_define_data(
 ) -> *mut Error {
     // SAFETY: the header's rules.
     guard(|| unsafe { Ok(borrow(jit)?.inner.define_data(text("name", name)?, address)?) })
+}
+
+/// Creates a watch, which tells when no code of this JIT can run any more.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_jit_watch(jit: *const Jit, out: *mut *mut Watch) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { produce(out, || Ok(handle(Watch(borrow(jit)?.inner.watch())))) }
 }
 
 /// Loads a shared library, which runs its constructors, for modules that are added from now on. A
@@ -144,8 +153,8 @@ pub unsafe extern "C" fn orcjit_jit_describe(
     unsafe { produce(out, || borrow(jit)?.description.get(text("key", key)?)) }
 }
 
-/// Counts loaded "modules", or bytes: "reserved" of address space, "committed" of pages that
-/// modules have, and "used" of code and data in those.
+/// Reads a counter. The keys are "modules" (how many are loaded), "reserved" (bytes of address space),
+/// "committed" (bytes of the pages that modules have) and "used" (bytes of code and data in those pages).
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_jit_stat(jit: *const Jit, key: *const c_char, out: *mut usize) -> *mut Error {
     // SAFETY: the header's rules.

@@ -43,8 +43,8 @@ pub unsafe extern "C" fn orcjit_module_address(
     unsafe { produce(out, || Ok(borrow(module)?.address(text("name", name)?)? as *mut c_void)) }
 }
 
-/// Resolves ifuncs and runs constructors, first those of the modules that this links to, and each
-/// module's once. They must not throw. Destructors then run at unload, or when the process exits.
+/// Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each
+/// module's once. Constructors must not throw. Destructors then run at unload, or when the process exits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_module_run_constructors(module: *const Module) -> *mut Error {
     // SAFETY: the header's rules, and the caller has asked for the module's code to run.

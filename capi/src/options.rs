@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 use std::mem;
+use std::time::Duration;
 
 use orcjit::JitBuilder;
 use orcjit::inkwell::OptimizationLevel;
@@ -111,15 +112,15 @@ pub unsafe extern "C" fn orcjit_options_set_isolate_modules(
     unsafe { set(options, JitBuilder::isolate_modules, || Ok(isolate)) }
 }
 
-/// Keeps code off AArch64's x18 on Linux too. On Apple and Windows it always is.
+/// Keeps code off AArch64's x18 on Linux too. On Apple and Windows that register is always reserved.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_options_set_reserve_x18(options: *mut Options, reserve: bool) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { set(options, JitBuilder::reserve_x18, || Ok(reserve)) }
 }
 
-/// Compiles a function, and all that it can reach, when it is first looked up or linked to. One
-/// that cannot be compiled then fails its lookup.
+/// Compiles a function, and all that it can reach, when it is first looked up or linked to. A
+/// function that cannot be compiled then fails its lookup.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_options_set_lazy(options: *mut Options, lazy: bool) -> *mut Error {
     // SAFETY: the header's rules.
@@ -165,4 +166,36 @@ pub unsafe extern "C" fn orcjit_options_set_dump_dir(
 ) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { set(options, JitBuilder::dump_dir, || file_path(path)) }
+}
+
+/// Reads, verifies, optimises and generates code in a child process, so that a crash of LLVM becomes an
+/// error. `path` is the `orcjit` command of this same version, or a program that calls
+/// `orcjit_serve_compile_process`. A bare name is searched for in PATH.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_compile_process(
+    options: *mut Options,
+    path: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::compile_process, || file_path(path)) }
+}
+
+/// Fails any one compile that takes longer than this by the clock. The limit needs a compile process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_time_limit(options: *mut Options, seconds: f64) -> *mut Error {
+    let checked = || {
+        Duration::try_from_secs_f64(seconds).map_err(|reason| {
+            Error::new(ORCJIT_ERROR_OPTION, &format!("cannot use time limit `{seconds}`: {reason}"))
+        })
+    };
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::time_limit, checked) }
+}
+
+/// Fails a compile during which the compile process has more than this many bytes resident, LLVM's own
+/// code included. The limit needs a compile process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_memory_limit(options: *mut Options, bytes: u64) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::memory_limit, || Ok(bytes)) }
 }

@@ -113,6 +113,7 @@ static void help_names_c_functions(const orcjit_jit *jit) {
   orcjit_function function;
   FAILS(orcjit_jit_add(jit, "a", ir, strlen(ir), &module), MISSING_SYMBOLS,
         "`orcjit_jit_define_function`");
+  FAILS(orcjit_jit_add(jit, "a", "MZ", 2, &module), FORMAT, "with `orcjit_jit_load_library`");
   module = add(jit, "@n = global i32 0  define void @f() { store volatile i32 1, ptr @n  ret void }"
                     "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }]"
                     "  [{ i32, ptr, ptr } { i32 65535, ptr @f, ptr null }]");
@@ -172,7 +173,39 @@ static void threads_share_a_jit(orcjit_jit *jit) {
     assert(pthread_join(threads[i], NULL) == 0);
 }
 
-int main(void) {
+static void a_watch_outlasts_the_last_module(void) {
+  orcjit_jit *jit;
+  orcjit_watch *watch;
+  OK(orcjit_jit_new(NULL, &jit));
+  OK(orcjit_jit_watch(jit, &watch));
+  orcjit_module *module = add(jit, ONE);
+  orcjit_jit_free(jit);
+  assert(orcjit_watch_in_use(watch));
+  orcjit_module_free(module);
+  assert(!orcjit_watch_in_use(watch) && !orcjit_watch_in_use(NULL));
+  orcjit_watch_free(watch);
+}
+
+static void this_program_is_its_compile_process(const char *program) {
+  orcjit_options *options = orcjit_options_new();
+  orcjit_jit *jit;
+  orcjit_module *module;
+  FAILS(orcjit_options_set_time_limit(options, -1), OPTION, "time limit `-1`");
+  OK(orcjit_options_set_time_limit(options, 60));
+  OK(orcjit_options_set_memory_limit(options, UINT64_C(1) << 32));
+  FAILS(orcjit_jit_new(options, &jit), OPTION, "only a compile process");
+  OK(orcjit_options_set_compile_process(options, program));
+  OK(orcjit_jit_new(options, &jit));
+  FAILS(orcjit_jit_add(jit, "a", "MZ", 2, &module), FORMAT, "with `orcjit_jit_load_library`");
+  module = add(jit, ONE);
+  assert(call(module, "f") == 1);
+  orcjit_module_free(module);
+  orcjit_jit_free(jit);
+  orcjit_options_free(options);
+}
+
+int main(int argc, char **argv) {
+  orcjit_serve_compile_process(argc, argv);
   orcjit_jit *jit;
   OK(orcjit_jit_new(NULL, &jit));
   null_arguments(jit);
@@ -182,6 +215,8 @@ int main(void) {
   buffers_end_in_a_nul();
   handles_go_in_any_order();
   threads_share_a_jit(jit);
+  a_watch_outlasts_the_last_module();
+  this_program_is_its_compile_process(argv[0]);
   assert(loaded(jit) == 0);
   orcjit_jit_free(jit);
   return 0;

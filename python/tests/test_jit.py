@@ -8,6 +8,9 @@ import pickle
 import re
 import subprocess
 import sys
+import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_double, c_int
 from importlib import metadata
@@ -70,6 +73,7 @@ def test_every_option_of_the_header_is_here():
         ('define void @f() { call void asm "nonsense", ""()  ret void }', ErrorKind.COMPILE, "nonsense"),
         (b"\x7fELF and no more", ErrorKind.FORMAT, "bad.ll"),
         (CALLS_HOST, ErrorKind.MISSING_SYMBOLS, "`Jit.define`"),
+        (b"MZ", ErrorKind.FORMAT, "help: load a library with `Jit.load_library`"),
     ],
 )
 def test_bad_input_leaves_the_jit_usable(source, kind, text):
@@ -302,3 +306,82 @@ def test_the_host():
     assert (host.triple, host.cpu, host.features) == (target.triple, target.cpu, target.features)
     assert host.page_size == mmap.PAGESIZE
     assert re.fullmatch(r"\d+\.\d+\.\d+", host.llvm_version)
+
+
+def test_help_leaves_the_users_own_names_alone():
+    name = "`orcjit_jit_define_function`"
+    assert str(error_of(Jit().add, CALLS_HOST, name)).startswith(name)
+
+
+def test_a_compile_process():
+    jit = Jit(compile_process=True, time_limit=60, memory_limit=1 << 32)
+    assert "`Jit.load_library`" in str(error_of(jit.add, b"MZ"))
+    assert jit.add(ONE).function("one", c_int)() == 1
+    assert error_of(Jit, compile_process="./no-such-program").kind == ErrorKind.OPTION
+    assert "only a compile process" in str(error_of(Jit, compile_process=False, time_limit=1))
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("time_limit", "time limit"), ("memory_limit", "memory limit")])
+def test_a_limit_stops_a_compile(limit, cause):
+    steps = "".join(
+        f"%v{n + 1} = sdiv i64 %v{n}, %x store volatile i64 %v{n}, ptr %p\n" for n in range(50_000)
+    )
+    slow = f"define void @f(i64 %v0, i64 %x, ptr %p) {{ {steps} ret void }}"
+    error = error_of(Jit(compile_process=True, **{limit: 0}).add, slow)
+    assert error.kind == ErrorKind.COMPILE
+    assert cause in str(error)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the IR registers its destructor as C++ does on Linux")
+def test_a_callback_outlives_a_pending_thread_local_destructor():
+    ir = """
+    declare void @note(ptr)  declare i32 @__cxa_thread_atexit(ptr, ptr, ptr)
+    define void @f() { call i32 @__cxa_thread_atexit(ptr @note, ptr null, ptr null)  ret void }
+    """
+    registered, may_end, noted = threading.Event(), threading.Event(), threading.Event()
+    jit, callback = Jit(), CFUNCTYPE(None, ctypes.c_void_p)(lambda _: noted.set())
+    jit.define("note", callback)
+    functions, kept = [jit.add(ir).function("f", None)], weakref.ref(callback)
+
+    def work():
+        functions.pop()()
+        registered.set()
+        may_end.wait()
+
+    threading.Thread(target=work, daemon=True).start()
+    assert registered.wait(60)
+    del jit, callback
+    gc.collect()
+    assert kept() is not None
+    may_end.set()
+    assert noted.wait(60)
+    # The module unloads a moment later, and the next JIT to go releases the callback.
+    deadline = time.monotonic() + 60
+    while kept() is not None and time.monotonic() < deadline:
+        Jit()
+        gc.collect()
+    assert kept() is None
+
+
+def test_a_value_goes_with_its_jit():
+    jit, value = Jit(), c_int(7)
+    jit.define("value", value)
+    kept = weakref.ref(value)
+    del jit, value
+    assert kept() is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the IR registers its destructor as C++ does on Linux")
+def test_data_outlives_the_interpreter_for_a_destructor_of_the_main_thread():
+    ir = """
+    @text = external global i8  declare i32 @puts(ptr)  declare i32 @__cxa_thread_atexit(ptr, ptr, ptr)
+    define void @f() { call i32 @__cxa_thread_atexit(ptr @puts, ptr @text, ptr null)  ret void }
+    """
+    # The buffer is so large that freeing it would unmap it.
+    program = f"""
+import ctypes, orcjit
+jit = orcjit.Jit()
+jit.define("text", ctypes.create_string_buffer(b"kept", 64 << 20))
+jit.add({ir!r}).function("f", None)()
+"""
+    assert python(program) == b"kept\n"

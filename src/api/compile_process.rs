@@ -1,5 +1,6 @@
 //! Lets a program be a compile process.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::{env, process};
 
@@ -20,7 +21,14 @@ use crate::ffi;
 ///
 /// A compile process is started with the one argument `compile-process`.
 pub fn serve_compile_process() {
-    if env::args_os().skip(1).eq([ARGUMENT]) {
+    serve_compile_process_with(env::args_os().map(OsString::into_encoded_bytes));
+}
+
+/// As [`serve_compile_process`], for the C interface. Under an interpreter, the program's arguments are
+/// not those of the process.
+#[doc(hidden)]
+pub fn serve_compile_process_with(arguments: impl Iterator<Item = Vec<u8>>) {
+    if arguments.skip(1).eq([ARGUMENT.as_bytes()]) {
         ffi::initialize();
         let Err(error) = serve();
         let _ = writeln!(io::stderr(), "error: a compile process must be started by a JIT: {error}");

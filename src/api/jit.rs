@@ -146,6 +146,13 @@ impl Jit {
         Ok(())
     }
 
+    /// A reference that is dead once this JIT, its clones and all of its modules are gone, so that none
+    /// of its code can run any more. The C interface makes `orcjit_watch` of it.
+    #[doc(hidden)]
+    pub fn watch(&self) -> std::sync::Weak<dyn Send + Sync> {
+        Arc::<Engine>::downgrade(&self.engine)
+    }
+
     /// What this compiles for.
     pub fn target(&self) -> &Target {
         self.compiler.target()

@@ -3,4 +3,6 @@
 pub(crate) mod cpu;
 pub(crate) mod error;
 pub(crate) mod layout;
+mod message;
 pub(crate) mod platform;
+pub(crate) mod remedy;

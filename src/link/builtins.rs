@@ -8,10 +8,10 @@ use object::macho;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile32};
 
-use super::x18;
 use super::{Image, Linked, Linker};
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Platform};
+use crate::base::remedy::Remedy;
 use crate::runtime::{self, arguments::Arguments};
 use crate::sys;
 use crate::sys::sync::{Lock, Once};
@@ -114,13 +114,11 @@ fn unadapted(name: &[u8]) -> &[u8] {
 }
 
 /// The user did not compile the builtins, so the advice for their objects would not help.
-fn advise(mut error: Error) -> Error {
-    const HELP: &str =
-        "help: build orcjit with ORCJIT_BUILTINS naming a compiler-rt that was compiled with -ffixed-x18";
-    if let Error::Link { reason, .. } = &mut error {
-        *reason = reason.replace(x18::HELP, HELP);
+fn advise(error: Error) -> Error {
+    match error.remedy() {
+        Some(Remedy::RecompileWithoutX18) => error.with_remedy(Remedy::RebuildBuiltinsWithoutX18),
+        _ => error,
     }
-    error
 }
 
 /// Links a member with all the others that it needs, since they refer to each other's hidden data.

@@ -7,6 +7,7 @@ use object::{
 
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Os};
+use crate::base::remedy::Remedy;
 use crate::target::Target;
 
 pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
@@ -22,10 +23,8 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
         Os::Windows => BinaryFormat::Coff,
     };
     if file.kind() != ObjectKind::Relocatable {
-        return Err(Error::format(
-            name,
-            "is an executable or a shared library, not an object\nhelp: load a library with `Jit::load_library` or --load",
-        ));
+        return Err(Error::format(name, "is an executable or a shared library, not an object")
+            .with_remedy(Remedy::LoadLibrary));
     }
     if (file.architecture(), file.format()) != (architecture, format) || !file.is_little_endian() {
         let found = format!("{} ({})", lower(file.architecture()), format_name(file.format()));

@@ -10,10 +10,9 @@ use object::{File, Object, ObjectSection, ObjectSymbol, Section, SectionKind, Sy
 
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Os, Platform};
+use crate::base::remedy::Remedy;
 use crate::ffi::x18::Disassembler;
 use crate::target::Target;
-
-pub(super) const HELP: &str = "help: compile it with -ffixed-x18, and keep assembly off that register";
 
 /// `str x30, [x18], #8` and `ldr x30, [x18, #-8]!`, which are what x18 may be reserved for.
 const SHADOW_CALL_STACK: [u32; 2] = [0xf800_865e, 0xf85f_8e5e];
@@ -52,10 +51,8 @@ impl X18Check {
                 let address = section.address().wrapping_add(*offset);
                 if !data.get_or_insert_with(|| DataInCode::of(&file, object)).covers(&section, address) {
                     let place = self.place(&file, &section, address);
-                    return Err(Error::link(
-                        name,
-                        format!("{place} writes x18, which is reserved here\n{HELP}"),
-                    ));
+                    return Err(Error::link(name, format!("{place} writes x18, which is reserved here"))
+                        .with_remedy(Remedy::RecompileWithoutX18));
                 }
             }
         }

@@ -12,6 +12,7 @@ use self::sniff::{Content, check_producer, other_language, sniff};
 use self::upgrade::upgrade;
 use crate::base::error::{Error, Result};
 use crate::base::platform::Arch;
+use crate::base::remedy::Remedy;
 use crate::ffi::context::{Context, LayoutFacts, Module};
 use crate::ffi::fatal::Failure;
 use crate::ffi::llvm_version;
@@ -32,6 +33,11 @@ pub(crate) enum Source<'a> {
 
 fn invalid(name: &str, Failure { reason, function }: Failure) -> Error {
     Error::Invalid { module: name.to_owned(), function, reason }
+}
+
+fn not_ir(name: &str, bytes: &[u8], reason: String) -> Error {
+    let error = Error::format(name, reason);
+    if sniff::is_windows_image(bytes) { error.with_remedy(Remedy::LoadLibrary) } else { error }
 }
 
 fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
@@ -73,7 +79,7 @@ pub(crate) fn read<'c>(
             copy.map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
         }
         Source::Copy(bytes) => from_copy(bytes)?,
-        Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| Error::format(name, reason))? {
+        Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| not_ir(name, bytes, reason))? {
             Content::Bitcode(bytes) => {
                 check_producer(&bitcode_producer(bytes), llvm_version()[0])
                     .map_err(|reason| Error::format(name, reason))?;

@@ -37,6 +37,11 @@ pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(BITCODE) || bytes.starts_with(WRAPPER)
 }
 
+/// Whether the bytes start as an executable or a DLL does.
+pub(crate) fn is_windows_image(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"MZ")
+}
+
 pub(crate) fn sniff(bytes: &[u8]) -> Result<Content<'_>, String> {
     if is_object(bytes) {
         return Ok(Content::Object);
@@ -80,9 +85,7 @@ fn other_format(bytes: &[u8]) -> Option<&'static str> {
         [b'!', b'<', b'a' | b't', ..] => {
             "is a static library\nhelp: unpack it with `ar x`, and add its members together"
         }
-        [b'M', b'Z', ..] => {
-            "is a Windows executable or DLL, not IR\nhelp: load a DLL with `Jit::load_library` or --load"
-        }
+        _ if is_windows_image(bytes) => "is a Windows executable or DLL, not IR",
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => {
             "is a universal binary\nhelp: take one architecture out with `lipo -thin`"
         }

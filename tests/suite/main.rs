@@ -17,6 +17,8 @@ mod depth;
 mod distance;
 #[cfg(target_os = "linux")]
 mod fork;
+#[cfg(feature = "cli")]
+mod help;
 #[cfg(target_os = "linux")]
 mod keys;
 mod layers;

@@ -25,6 +25,7 @@ class ErrorKind(IntEnum):
     CONSTRUCTORS_PENDING = 17
     DEFINE = 18
     LIBRARY = 19
+    UNAVAILABLE = 20
 
 
 class Error(Exception):
@@ -34,7 +35,7 @@ class Error(Exception):
 
     kind: ErrorKind
     symbols: tuple[str, ...]
-    """The symbols that it is about, such as every missing one."""
+    """The symbols that the error is about, such as every missing one."""
 
     def __init__(self, message: str, kind: ErrorKind = ErrorKind.OTHER, symbols: tuple[str, ...] = ()):
         super().__init__(message)

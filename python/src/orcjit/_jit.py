@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from . import _native
 from ._compiler import Compiler, Target
+from ._definitions import Definitions
 from ._native import FilePath, Handle, Source, content, describe, library, text, unsigned
 from ._options import Options, to_handle
 
@@ -48,13 +49,13 @@ class Module:
         return function  # type: ignore[no-any-return]
 
     def address(self, name: str) -> int:
-        """The address of a global or a function. It keeps nothing loaded."""
+        """The address of a global or a function. An address does not keep the module loaded."""
         address = c_void_p()
         library.orcjit_module_address(self._handle, text(name), byref(address))
         return address.value or 0
 
     def run_constructors(self) -> None:
-        """Runs them once, after those of the modules that this links to. Destructors then run at unload."""
+        """Runs constructors once, after those of the modules that this one links to. Destructors run at unload."""
         library.orcjit_module_run_constructors(self._handle)
 
 
@@ -62,9 +63,10 @@ class Jit:
     """Compiles and links IR in this process. Any thread may use it."""
 
     def __init__(self, **options: Unpack[Options]):
-        self._defined: list[object] = []
-        self._handle = Handle(library.orcjit_jit_free)
+        self._defined = Definitions()
+        self._handle = Handle(library.orcjit_jit_free, keep=self._defined)
         library.orcjit_jit_new(to_handle(options), self._handle.out)
+        self._defined.watch(self._handle)
 
     def add(self, source: Source, name: str = "<memory>") -> Module:
         """Compiles and links IR text, bitcode or an object. `name` is for messages. No code runs."""
@@ -88,7 +90,7 @@ class Jit:
     def define(self, name: str, value: Any) -> None:
         """Gives later modules a ctypes function, ctypes data, or an address as an `int`.
 
-        The value is kept for as long as the JIT or any of its modules. A name can be defined once.
+        The value is kept while the JIT lives or any of its modules is loaded. A name can be defined once.
         """
         if isinstance(value, int):
             address = unsigned("value", value, c_size_t)
@@ -97,7 +99,7 @@ class Jit:
         else:
             address = ctypes.addressof(value)
         library.orcjit_jit_define_data(self._handle, text(name), address)
-        self._defined.append(value)
+        self._defined.values.append(value)
 
     def load_library(self, path: FilePath) -> None:
         """Loads a shared library, which runs its constructors, for later modules."""

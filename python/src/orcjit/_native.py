@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_bool, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,11 +15,11 @@ Source: TypeAlias = str | bytes | bytearray | memoryview
 FilePath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 _FILE = {"darwin": "liborcjit.dylib", "win32": "orcjit.dll"}.get(sys.platform, "liborcjit.so")
-# As a `CDLL`, it lets other threads run while it compiles.
+# A `CDLL` releases the GIL during each call, so other threads run while one compiles.
 library = ctypes.CDLL(str(Path(__file__).with_name(_FILE)))
 
 _INPUT = (c_char_p, c_char_p, c_size_t)
-# These return an error.
+# The parameters of each function that returns an error.
 _FALLIBLE: dict[str, tuple[type, ...]] = {
     "compiler_new": (c_void_p, c_char_p, c_void_p),
     "compiler_object": (c_void_p, *_INPUT, c_void_p),
@@ -33,6 +33,7 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "jit_compiler": (c_void_p, c_void_p),
     "jit_describe": (c_void_p, c_char_p, c_void_p),
     "jit_stat": (c_void_p, c_char_p, c_void_p),
+    "jit_watch": (c_void_p, c_void_p),
     "module_function": (c_void_p, c_char_p, c_void_p),
     "module_address": (c_void_p, c_char_p, c_void_p),
     "module_run_constructors": (c_void_p,),
@@ -49,40 +50,40 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "options_set_debug_info": (c_void_p, c_bool),
     "options_set_perf_map": (c_void_p, c_bool),
     "options_set_dump_dir": (c_void_p, c_char_p),
+    "options_set_compile_process": (c_void_p, c_char_p),
+    "options_set_time_limit": (c_void_p, c_double),
+    "options_set_memory_limit": (c_void_p, c_uint64),
 }
-# The result, and then the parameters.
+# The result, and then the parameters, of each function that cannot fail.
 _INFALLIBLE: dict[str, tuple[type | None, ...]] = {
     "version": (c_char_p,),
     "buffer_data": (c_void_p, c_void_p),
     "buffer_size": (c_size_t, c_void_p),
     "error_kind": (c_uint32, c_void_p),
-    "error_message": (c_char_p, c_void_p),
+    "error_python_message": (c_char_p, c_void_p),
     "error_symbol": (c_char_p, c_void_p, c_size_t),
     "options_new": (c_void_p,),
+    "serve_compile_process": (None, c_int, c_void_p),
+    "watch_in_use": (c_bool, c_void_p),
     **{
         f"{kind}_free": (None, c_void_p)
-        for kind in ("buffer", "compiler", "error", "jit", "module", "options")
+        for kind in ("buffer", "compiler", "error", "jit", "module", "options", "watch")
     },
-}
-# The help in a message names C's functions.
-_PYTHON_NAMES = {
-    "`orcjit_jit_define_function`": "`Jit.define`",
-    "`orcjit_module_run_constructors`": "`Module.run_constructors`",
 }
 
 
 class Handle:
-    """Owns one of the library's objects. What `keep` refers to outlives it."""
+    """Owns one of the library's objects. What `keep` refers to outlives the handle."""
 
     def __init__(self, free: Callable[[c_void_p], None], address: int | None = None, keep: object = None):
         self._free, self._as_parameter_, self._keep = free, c_void_p(address), keep
 
     @property
     def out(self) -> object:
-        """The argument through which a call fills this in."""
+        """The argument through which a call fills in the handle."""
         return byref(self._as_parameter_)
 
-    # Not `weakref.finalize`, which at exit would unload code that daemon threads are still in.
+    # `weakref.finalize` would also run at exit, and unload code that daemon threads are still in.
     def __del__(self) -> None:
         self._free(self._as_parameter_)
 
@@ -91,9 +92,7 @@ def _raise_if_error(address: int | None, *_: object) -> None:
     if address is None:
         return
     error = Handle(library.orcjit_error_free, address)
-    message = library.orcjit_error_message(error).decode()
-    for in_c, in_python in _PYTHON_NAMES.items():
-        message = message.replace(in_c, in_python)
+    message = library.orcjit_error_python_message(error).decode()
     symbols = (library.orcjit_error_symbol(error, index) for index in itertools.count())
     names = tuple(symbol.decode() for symbol in itertools.takewhile(lambda found: found is not None, symbols))
     raise Error(message, ErrorKind(library.orcjit_error_kind(error)), names)
@@ -126,12 +125,12 @@ def path(file: FilePath) -> bytes:
 
 
 def content(source: Source) -> bytes:
-    # Through a view, since `bytes(3)` would make three zeros of a number.
+    # The view refuses a number, which `bytes` alone would turn into that many zeros.
     return source.encode() if isinstance(source, str) else bytes(memoryview(source))
 
 
 def unsigned(name: str, value: int, width: type[c_uint32 | c_uint64 | c_size_t]) -> int:
-    """ctypes would wrap a number that does not fit."""
+    """Refuses a number that does not fit in `width`, which ctypes would wrap."""
     if width(value).value != value:
         raise Error(f"`{name}` is out of range: {value}", ErrorKind.ARGUMENT)
     return value

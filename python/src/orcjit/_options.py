@@ -4,6 +4,7 @@ from collections.abc import Callable
 from ctypes import c_size_t, c_uint32, c_uint64
 from typing import Any, TypedDict
 
+from . import _compile_process
 from ._native import FilePath, Handle, library, path, text, unsigned
 
 
@@ -36,6 +37,15 @@ class Options(TypedDict, total=False):
     """On Linux, lists functions in /tmp/perf-PID.map, so that perf can name them."""
     dump_dir: FilePath
     """Writes the optimised IR, the assembly and the object of each module to this folder."""
+    compile_process: bool | FilePath
+    """Compiles in a child process, so that a crash of LLVM becomes an `Error`.
+
+    With `True` the child is a script of this package. A path names another, such as the `orcjit` command.
+    """
+    time_limit: float
+    """Fails any one compile that takes more seconds than this. Needs `compile_process`."""
+    memory_limit: int
+    """Fails a compile during which the child has more bytes resident than this. Needs `compile_process`."""
 
 
 _ARGUMENTS: dict[str, Callable[[Any], object]] = {
@@ -52,6 +62,9 @@ _ARGUMENTS: dict[str, Callable[[Any], object]] = {
     "debug_info": bool,
     "perf_map": bool,
     "dump_dir": path,
+    "compile_process": lambda program: path(_compile_process.script() if program is True else program),
+    "time_limit": float,
+    "memory_limit": lambda size: unsigned("memory_limit", size, c_uint64),
 }
 
 
@@ -60,5 +73,7 @@ def to_handle(options: Options) -> Handle:
     for name, value in options.items():
         if name not in _ARGUMENTS:
             raise TypeError(f"there is no option {name!r}; the options are {', '.join(_ARGUMENTS)}")
+        if name == "compile_process" and value is False:
+            continue
         getattr(library, f"orcjit_options_set_{name}")(handle, _ARGUMENTS[name](value))
     return handle

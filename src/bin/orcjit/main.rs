@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, iter};
 
 use clap::Parser;
-use orcjit::{Input, JitModule};
+use orcjit::{Caller, Input, JitModule};
 
 use crate::options::{Command, CommandLine, Options};
 
@@ -38,8 +38,12 @@ extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
         }
     };
     outcome.unwrap_or_else(|error| {
-        // There is nowhere left to report a failure of this.
-        let _ = writeln!(io::stderr(), "error: {error}");
+        let message = match error.downcast_ref::<orcjit::Error>() {
+            Some(error) => error.message_for(Caller::CommandLine).to_string(),
+            None => error.to_string(),
+        };
+        // If standard error cannot be written, there is nowhere left to report that.
+        let _ = writeln!(io::stderr(), "error: {message}");
         1
     })
 }
@@ -52,7 +56,7 @@ fn is_standard(path: &Path) -> bool {
 fn standard_input(files: &[PathBuf]) -> Outcome<Vec<u8>> {
     let mut bytes = Vec::new();
     if files.iter().any(|file| is_standard(file)) {
-        // One byte past the limit on inputs, so that an endless pipe is refused.
+        // Reading stops one byte past the limit on inputs, so that an endless pipe is refused.
         io::stdin()
             .take((1 << 30) + 1)
             .read_to_end(&mut bytes)
@@ -78,7 +82,7 @@ fn link(options: &Options, files: &[PathBuf]) -> Outcome<JitModule> {
 }
 
 fn run(options: &Options, files: &[PathBuf], arguments: Vec<OsString>) -> Outcome<c_int> {
-    // Never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
+    // The module is never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
     let module = Box::leak(Box::new(link(options, files)?));
     // SAFETY: the user asked for this program to run, and the process is there for nothing else.
     Ok(unsafe { module.run_main(iter::once(files[0].clone().into()).chain(arguments)) }?)

@@ -10,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
+use crate::base::remedy::Remedy;
 use crate::compile::{Artifact, Options, Outline, Output};
 use crate::ffi;
 use crate::ffi::excerpt::Role;
@@ -81,7 +82,7 @@ pub(super) struct Reply {
 /// The errors that a job can end in, without the module's name.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Refusal {
-    Format { reason: String },
+    Format { reason: String, remedy: Option<Remedy> },
     Parse { line: u32, column: u32, message: String, source_line: String },
     Invalid { function: Option<String>, reason: String },
     WrongTarget { found: String, expected: String },
@@ -100,7 +101,7 @@ impl Refusal {
     pub fn into_error(self, module: &str) -> Error {
         let module = module.to_owned();
         match self {
-            Self::Format { reason } => Error::Format { module, reason },
+            Self::Format { reason, remedy } => Error::Format { module, reason, remedy },
             Self::Parse { line, column, message, source_line } => {
                 Error::Parse { module, line, column, message, source_line }
             }
@@ -114,7 +115,7 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
-            Error::Format { reason, .. } => Self::Format { reason },
+            Error::Format { reason, remedy, .. } => Self::Format { reason, remedy },
             Error::Parse { line, column, message, source_line, .. } => {
                 Self::Parse { line, column, message, source_line }
             }

@@ -19,7 +19,7 @@ except ImportError as error:
 
 __all__ = ["install", "jit"]
 
-# How this platform's objects start.
+# The first bytes of this platform's object files.
 _MAGIC = {"darwin": b"\xcf\xfa\xed\xfe", "win32": b"\x64\x86"}.get(sys.platform, b"\x7fELF")
 
 
@@ -74,7 +74,7 @@ class OrcjitCompiler(Compiler):
 
 class OrcjitRenderer(CPULLVMRenderer):
     def __init__(self, target: Target):
-        # The parent's would load tinygrad's own LLVM.
+        # The parent's constructor would load tinygrad's own LLVM.
         Renderer.__init__(self, target)
         self.compiler = OrcjitCompiler(target.arch)
 
@@ -102,9 +102,9 @@ class OrcjitProgram(ops_cpu.CPUProgram):
 
 
 class CPUDevice(ops_cpu.CPUDevice):
-    """tinygrad finds a device by the name of its class."""
+    """tinygrad's CPU device with our renderer first. tinygrad finds a device by the name of its class."""
 
-    # A property, since the parent's constructor sets the list and selects from it in one go.
+    # This is a property because the parent's constructor sets the list and selects from it in one go.
     @property
     def renderers(self) -> list[type[Renderer]]:
         return self._renderers
