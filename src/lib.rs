@@ -26,6 +26,9 @@
 //! [`Error`], but corrupted bitcode can crash LLVM's reader.
 
 // In the order of their layers: each imports only from those after it.
+#[cfg(test)]
+mod tests;
+
 mod api;
 
 mod modules;

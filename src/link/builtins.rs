@@ -22,7 +22,7 @@ pub(crate) const ORIGIN: &str =
 
 /// An archive's members, by the names that they define.
 #[derive(Default)]
-pub(super) struct ArchiveIndex(HashMap<&'static [u8], &'static [u8]>);
+pub(crate) struct ArchiveIndex(HashMap<&'static [u8], &'static [u8]>);
 
 impl ArchiveIndex {
     pub fn read(file: &'static [u8], platform: Platform) -> Option<Self> {
@@ -82,12 +82,7 @@ impl Builtins {
         }
     }
 
-    pub(super) fn find_in(
-        &self,
-        index: &ArchiveIndex,
-        linker: &Linker,
-        name: &[u8],
-    ) -> Result<Option<usize>> {
+    pub fn find_in(&self, index: &ArchiveIndex, linker: &Linker, name: &[u8]) -> Result<Option<usize>> {
         let Some(object) = index.member(name) else { return Ok(None) };
         if let Some(&address) = self.0.lock().addresses.get(name) {
             return Ok(Some(address));

@@ -1,15 +1,13 @@
 //! Links objects into an image in memory. The caller supplies every import's address, so nothing
 //! here knows of modules, of their names, or of the compiler.
 
-mod builtins;
+pub(crate) mod builtins;
 mod image;
 mod linker;
-#[cfg(all(test, target_os = "linux"))]
-mod mach_o_tests;
 pub(crate) mod object;
 mod startup;
 mod tools;
-mod x18;
+pub(crate) mod x18;
 
 pub(crate) use builtins::{Builtins, ORIGIN as BUILTINS_ORIGIN};
 pub(crate) use image::{DefinedSymbol, Image, Linked};

@@ -51,7 +51,7 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
 }
 
 /// COFF's symbols have no kind for thread-locals, but code reaches them by their offset in a
-/// section. The epoch that guards C++'s local statics is supplied by `runtime::msvc`.
+/// section. The epoch that guards C++'s local statics is supplied by `runtime::os::windows::msvc`.
 fn imports_coff_tls(file: &object::File<'_>) -> bool {
     let is_epoch = |index| file.symbol_by_index(index).is_ok_and(|s| s.name() == Ok("_Init_thread_epoch"));
     let code = file.sections().filter(|section| section.kind() == SectionKind::Text);

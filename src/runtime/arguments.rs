@@ -1,9 +1,10 @@
 //! The `argc` and `argv` that `main` and constructors take.
 
 use std::ffi::{OsStr, c_char};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU8};
 use std::{env, ptr};
+
+use crate::sys::sync::Once;
 
 /// A program may write to its arguments, so they are atomics here.
 pub(crate) struct Arguments {
@@ -28,7 +29,7 @@ impl Arguments {
     }
 
     pub fn of_process() -> &'static Self {
-        static ARGUMENTS: OnceLock<Arguments> = OnceLock::new();
+        static ARGUMENTS: Once<Arguments> = Once::new();
         ARGUMENTS.get_or_init(|| Self::new(env::args_os()))
     }
 

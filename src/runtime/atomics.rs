@@ -3,21 +3,17 @@
 //!
 //! They are all sequentially consistent, and ignore the orderings that follow their arguments.
 
-use std::ffi::CString;
-use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{ptr, slice};
 
 use portable_atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicU128};
 
-use crate::sys::Library;
 use crate::sys::sync::Lock;
 
 /// `name` has lost its leading underscores.
 pub(super) fn function(name: &str) -> Option<usize> {
     if let Some(operation) = name.strip_prefix("atomic_") {
-        return from_libatomic(name).or_else(|| own(operation));
+        return atomic_helper(operation);
     }
     let (operation, element) = name.strip_prefix("llvm_")?.split_once("_element_unordered_atomic_")?;
     macro_rules! by_element {
@@ -48,14 +44,6 @@ pub(super) fn function(name: &str) -> Option<usize> {
         by_element!("1" => AtomicU8, "2" => AtomicU16, "4" => AtomicU32, "8" => AtomicU64, "16" => AtomicU128)
             as usize,
     )
-}
-
-/// The system's is preferred: the host's own code takes its locks for the same objects.
-fn from_libatomic(name: &str) -> Option<usize> {
-    static LIBATOMIC: OnceLock<Option<Library>> = OnceLock::new();
-    // SAFETY: libatomic's constructors only probe the CPU.
-    let library = LIBATOMIC.get_or_init(|| unsafe { Library::open(Path::new("libatomic.so.1")) }.ok());
-    library.as_ref()?.find(&CString::new(format!("__{name}")).ok()?)
 }
 
 /// Replaces an object's bytes in one step. `change` may be called more than once.
@@ -111,17 +99,20 @@ unsafe extern "C" fn compare_exchange(
     expected: *mut u8,
     desired: *const u8,
 ) -> bool {
-    let mut seen = vec![0; size];
+    let (mut seen, mut swapped) = (vec![0; size], false);
     // SAFETY: the helper's contract: each pointer has `size` bytes.
     unsafe {
         update(object, size, |bytes| {
             seen.copy_from_slice(bytes);
-            if bytes == slice::from_raw_parts(expected, size) {
+            swapped = bytes == slice::from_raw_parts(expected, size);
+            if swapped {
                 ptr::copy(desired, bytes.as_mut_ptr(), size);
             }
         });
-        let swapped = seen == slice::from_raw_parts(expected, size);
-        ptr::copy(seen.as_ptr(), expected, size);
+        // After a swap, another thread may own `expected`, as when it is a field of a node just published.
+        if !swapped {
+            ptr::copy(seen.as_ptr(), expected, size);
+        }
         swapped
     }
 }
@@ -133,7 +124,7 @@ extern "C" fn is_lock_free(size: usize, object: usize) -> bool {
 }
 
 /// Smaller sizes have instructions, so LLVM only calls the helpers for 16 bytes.
-fn own(operation: &str) -> Option<usize> {
+fn atomic_helper(operation: &str) -> Option<usize> {
     macro_rules! wide {
         ($method:ident) => {{
             extern "C" fn helper(object: &AtomicU128, value: u128) -> u128 {

@@ -1,7 +1,7 @@
 //! Widens a half on an x86-64 without F16C. compiler-rt's helper leaves a signalling NaN as it is,
 //! where the instruction makes it quiet, so results would depend on the CPU.
 
-fn widen(half: u16) -> f32 {
+pub(super) fn widen(half: u16) -> f32 {
     const QUIET: u32 = 1 << 22;
     let (sign, magnitude) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff));
     let bits = match magnitude {
@@ -16,9 +16,4 @@ fn widen(half: u16) -> f32 {
 /// The half is in the low bits of a floating-point register.
 pub(super) extern "C" fn widen_from_float_register(register: f32) -> f32 {
     widen(register.to_bits() as u16)
-}
-
-/// Apple's convention for this helper.
-pub(super) extern "C" fn widen_from_integer_register(register: u32) -> f32 {
-    widen(register as u16)
 }

@@ -9,15 +9,19 @@ use std::ffi::c_void;
 use std::mem::transmute;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Once, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 
-use crate::sys;
+use once_cell::race::OnceBox;
+
 use crate::sys::sync::Lock;
+use crate::sys::{self, AtLeastOnce};
 
-pub(super) type Module = dyn Any + Send + Sync;
+/// A loaded module, whose real type belongs to a higher layer.
+pub(super) type AnyModule = dyn Any + Send + Sync;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+#[allow(dead_code, reason = "Windows has no `fork`")]
+pub(super) enum Event {
     BeforeFork,
     InParent,
     InChild,
@@ -27,8 +31,8 @@ enum Kind {
     Exit,
 }
 
-/// Sorts so that the last key of `Destructor..=Exit` is the next to run.
-type Key = (Kind, u64);
+/// Sorts so that the last id of `Destructor..=Exit` is the next to run.
+type HandlerId = (Event, u64);
 
 #[derive(Clone)]
 struct Handler {
@@ -36,11 +40,16 @@ struct Handler {
     argument: usize,
     /// Whether the exit status comes before the argument.
     takes_status: bool,
-    module: Weak<Module>,
+    module: Weak<AnyModule>,
 }
 
 /// What `exit` was called with, once it has been.
 static STATUS: AtomicI32 = AtomicI32::new(0);
+
+#[allow(dead_code, reason = "only glibc has `on_exit`")]
+pub(super) fn set_exit_status(status: i32) {
+    STATUS.store(status, Relaxed);
+}
 
 impl Handler {
     /// An exception that leaves the handler ends the process, as it does under the C library.
@@ -64,28 +73,29 @@ impl Handler {
     }
 }
 
-struct Table {
-    handlers: BTreeMap<Key, Handler>,
+struct HandlerList {
+    handlers: BTreeMap<HandlerId, Handler>,
     count: u64,
     exit_hooked: bool,
 }
 
-static TABLE: Lock<Table> = Lock::new(Table { handlers: BTreeMap::new(), count: 0, exit_hooked: false });
+static HANDLERS: Lock<HandlerList> =
+    Lock::new(HandlerList { handlers: BTreeMap::new(), count: 0, exit_hooked: false });
 
 /// A module, as its handlers know it.
 #[derive(Default)]
 pub(crate) struct Owner {
-    module: OnceLock<Weak<Module>>,
-    keys: Lock<std::collections::BinaryHeap<Key>>,
+    module: OnceBox<Weak<AnyModule>>,
+    ids: Lock<std::collections::BinaryHeap<HandlerId>>,
 }
 
 impl Owner {
     /// Called before any of the module's code can run.
-    pub fn attach(&self, module: Weak<Module>) {
-        self.module.get_or_init(|| module);
+    pub fn attach(&self, module: Weak<AnyModule>) {
+        self.module.get_or_init(|| Box::new(module));
     }
 
-    pub(super) fn module(&self) -> Option<Weak<Module>> {
+    pub(super) fn module(&self) -> Option<Weak<AnyModule>> {
         self.module.get().cloned()
     }
 
@@ -94,28 +104,37 @@ impl Owner {
             .filter(|_| function != 0)
     }
 
-    fn add(&self, kind: Kind, function: usize, argument: usize) {
-        self.insert(kind, self.handler(function, argument));
+    pub(super) fn add(&self, event: Event, function: usize, argument: usize) {
+        self.insert(event, self.handler(function, argument));
     }
 
-    fn insert(&self, kind: Kind, handler: Option<Handler>) {
+    /// Adds an exit handler that takes the exit status before its argument.
+    #[allow(dead_code, reason = "only glibc has `on_exit`")]
+    pub(super) fn add_with_status(&self, function: usize, argument: usize) {
+        let handler = self.handler(function, argument);
+        self.insert(Event::Exit, handler.map(|handler| Handler { takes_status: true, ..handler }));
+    }
+
+    fn insert(&self, event: Event, handler: Option<Handler>) {
         let Some(handler) = handler else { return };
-        let mut table = TABLE.lock();
-        table.count += 1;
-        let key = (kind, table.count);
-        table.handlers.insert(key, handler);
-        let needs_hook = kind >= Kind::Destructor && !std::mem::replace(&mut table.exit_hooked, true);
-        drop(table);
-        self.keys.lock().push(key);
+        let mut list = HANDLERS.lock();
+        list.count += 1;
+        let id = (event, list.count);
+        list.handlers.insert(id, handler);
+        let needs_hook = event >= Event::Destructor && !list.exit_hooked;
+        drop(list);
+        self.ids.lock().push(id);
         if needs_hook {
+            // Threads that race here each register the hook, so none returns before there is one.
             sys::on_exit(exit_hook);
+            HANDLERS.lock().exit_hooked = true;
         }
     }
 
     /// # Safety
     /// The destructors are the module's, and safe to run, last first, at its unload or at exit.
     pub unsafe fn add_destructors(&self, destructors: &[usize]) {
-        destructors.iter().for_each(|&destructor| self.add(Kind::Destructor, destructor, 0));
+        destructors.iter().for_each(|&destructor| self.add(Event::Destructor, destructor, 0));
     }
 
     /// Runs the module's exit handlers and destructors, and forgets its other handlers and its keys.
@@ -124,37 +143,34 @@ impl Owner {
     /// The module is about to unload, and is still mapped.
     pub unsafe fn finish(&self) {
         // No lock is held while a handler runs: it may add more.
-        while let Some(key) = { self.keys.lock().pop() } {
-            let handler = TABLE.lock().handlers.remove(&key);
-            if let Some(handler) = handler.filter(|_| key.0 >= Kind::Destructor) {
+        while let Some(id) = { self.ids.lock().pop() } {
+            let handler = HANDLERS.lock().handlers.remove(&id);
+            if let Some(handler) = handler.filter(|_| id.0 >= Event::Destructor) {
                 // SAFETY: the caller's promise.
                 unsafe { handler.run() };
             }
         }
-        #[cfg(unix)]
         // SAFETY: its last handler has run.
-        unsafe {
-            super::keys::release(self)
-        };
+        unsafe { super::os::delete_keys(self) };
     }
 }
 
-/// Runs and removes the handlers of some kinds, last first, those that they add too.
-fn drain(first: Kind, last: Kind) {
+/// Runs and removes the handlers of some events, last first, those that they add too.
+fn drain(first: Event, last: Event) {
     loop {
-        let mut table = TABLE.lock();
+        let mut list = HANDLERS.lock();
         // A module that is unloading on another thread runs its own.
-        let next = table
+        let next = list
             .handlers
             .range((first, 0)..=(last, u64::MAX))
             .rev()
-            .find_map(|(key, handler)| Some((*key, handler.module.upgrade()?)));
-        let Some((key, module)) = next else {
-            table.exit_hooked &= last != Kind::Exit;
+            .find_map(|(id, handler)| Some((*id, handler.module.upgrade()?)));
+        let Some((id, module)) = next else {
+            list.exit_hooked &= last != Event::Exit;
             return;
         };
-        let handler = table.handlers.remove(&key);
-        drop(table);
+        let handler = list.handlers.remove(&id);
+        drop(list);
         // SAFETY: `module` keeps it loaded, and the process is ending.
         handler.inspect(|handler| unsafe { handler.run() });
         drop(module);
@@ -162,79 +178,47 @@ fn drain(first: Kind, last: Kind) {
 }
 
 extern "C" fn exit_hook() {
-    drain(Kind::Destructor, Kind::Exit);
+    drain(Event::Destructor, Event::Exit);
 }
 
 extern "C" fn quick_exit_hook() {
-    drain(Kind::QuickExit, Kind::QuickExit);
+    drain(Event::QuickExit, Event::QuickExit);
 }
 
-fn run_fork_handlers(kind: Kind) {
-    let mut handlers: Vec<Handler> = TABLE
+/// Runs the handlers of one of the three events of a `fork`, in the order that POSIX gives.
+#[allow(dead_code, reason = "Windows has no `fork`")]
+pub(super) fn run_fork_handlers(event: Event) {
+    let mut handlers: Vec<Handler> = HANDLERS
         .lock()
         .handlers
-        .range((kind, 0)..=(kind, u64::MAX))
+        .range((event, 0)..=(event, u64::MAX))
         .map(|(_, handler)| handler.clone())
         .collect();
-    if kind == Kind::BeforeFork {
+    if event == Event::BeforeFork {
         handlers.reverse();
     }
     for handler in handlers {
         if let Some(_loaded) = handler.module.upgrade() {
-            // SAFETY: its module is held, and the hooks below pass the event's kind.
+            // SAFETY: its module is held, and the caller is the hook for this event.
             unsafe { handler.run() };
         }
     }
 }
 
 pub(super) extern "C" fn at_exit(owner: &Owner, function: usize, argument: usize) {
-    owner.add(Kind::Exit, function, argument);
-}
-
-#[cfg(target_os = "linux")]
-pub(super) extern "C" fn at_exit_with_status(owner: &Owner, function: usize, argument: usize) {
-    extern "C" fn note_status(status: i32, _: *mut c_void) {
-        STATUS.store(status, Relaxed);
-    }
-    static HOOK: Once = Once::new();
-    owner.insert(
-        Kind::Exit,
-        owner.handler(function, argument).map(|handler| Handler { takes_status: true, ..handler }),
-    );
-    // After the exit hook, so that it runs before that.
-    HOOK.call_once(|| sys::on_exit_status(note_status));
+    owner.add(Event::Exit, function, argument);
 }
 
 pub(super) extern "C" fn at_quick_exit(owner: &Owner, function: usize, argument: usize) {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| sys::on_quick_exit(quick_exit_hook));
-    owner.add(Kind::QuickExit, function, argument);
-}
-
-pub(super) extern "C" fn at_fork(owner: &Owner, before: usize, in_parent: usize, in_child: usize) {
-    extern "C" fn before_hook() {
-        run_fork_handlers(Kind::BeforeFork);
-    }
-    extern "C" fn parent_hook() {
-        run_fork_handlers(Kind::InParent);
-    }
-    extern "C" fn child_hook() {
-        run_fork_handlers(Kind::InChild);
-    }
-    static HOOK: Once = Once::new();
-    // These come after the hooks of `sync`, so they run while our locks can be taken.
-    HOOK.call_once(|| sys::on_fork(before_hook, parent_hook, child_hook));
-    for (kind, function) in
-        [(Kind::BeforeFork, before), (Kind::InParent, in_parent), (Kind::InChild, in_child)]
-    {
-        owner.add(kind, function, 0);
-    }
+    static HOOK: AtLeastOnce = AtLeastOnce::new();
+    HOOK.call(|| sys::on_quick_exit(quick_exit_hook));
+    owner.add(Event::QuickExit, function, argument);
 }
 
 /// The pending destructor keeps its module loaded.
 pub(super) extern "C" fn at_thread_exit(owner: &Owner, function: usize, object: *mut c_void) {
     let Some(handler) = owner.handler(function, object as usize) else { return };
-    let module: Option<Arc<Module>> = handler.module.upgrade();
+    let module: Option<Arc<AnyModule>> = handler.module.upgrade();
     match module {
         Some(module) => sys::on_thread_exit(Box::new(move || {
             // SAFETY: `module` keeps it loaded, and this is the end of its thread.
@@ -242,6 +226,6 @@ pub(super) extern "C" fn at_thread_exit(owner: &Owner, function: usize, object: 
             drop(module);
         })),
         // One of the module's own destructors made the thread-local, which cannot outlive it.
-        None => owner.add(Kind::Exit, function, object as usize),
+        None => owner.add(Event::Exit, function, object as usize),
     }
 }

@@ -6,19 +6,14 @@
 //! our code runs. So the state is on the heap, and a key of our own remembers where.
 
 use std::cell::Cell;
-#[cfg(unix)]
-use std::cell::RefCell;
 use std::ptr::{NonNull, null_mut};
 
-use super::tls;
+use super::{os, tls};
 use crate::sys;
 
 pub(super) struct ThreadState {
     pub slots: Cell<*const tls::Slots>,
-    /// An entry for each key's value that was set and not cleared. The C library clears one unseen
-    /// before it calls the destructor, so the module is held while that runs.
-    #[cfg(unix)]
-    pub held: RefCell<Vec<super::keys::Hold>>,
+    pub key_holds: os::KeyHolds,
 }
 
 thread_local! {
@@ -26,17 +21,15 @@ thread_local! {
 }
 
 fn current() -> Option<NonNull<ThreadState>> {
-    #[cfg(unix)]
     if CURRENT.get().is_null() {
-        CURRENT.set(sys::keys::lasting_pointer().cast());
+        CURRENT.set(os::lasting_pointer().cast());
     }
     NonNull::new(CURRENT.get())
 }
 
 fn set_current(state: *mut ThreadState) {
     CURRENT.set(state);
-    #[cfg(unix)]
-    sys::keys::set_lasting_pointer(state.cast());
+    os::set_lasting_pointer(state.cast());
 }
 
 /// Calls `body` with this thread's state, which is made on first use.
@@ -44,8 +37,7 @@ pub(super) fn with<R>(body: impl FnOnce(&ThreadState) -> R) -> R {
     let state = current().unwrap_or_else(|| {
         let state = NonNull::from(Box::leak(Box::new(ThreadState {
             slots: Cell::new(tls::NO_SLOTS),
-            #[cfg(unix)]
-            held: RefCell::default(),
+            key_holds: os::KeyHolds::default(),
         })));
         set_current(state.as_ptr());
         sys::after_thread_destructors(end);
@@ -58,12 +50,10 @@ pub(super) fn with<R>(body: impl FnOnce(&ThreadState) -> R) -> R {
 fn end() {
     let Some(state) = current() else { return };
     // First, since the modules that unload here may use their thread-locals.
-    #[cfg(unix)]
-    drop(with(|thread| thread.held.take()));
+    with(|thread| thread.key_holds.release_all());
     with(tls::end_thread);
     // Their destructors may also have set keys. Then the next round comes here again.
-    #[cfg(unix)]
-    if with(|thread| !thread.held.borrow().is_empty()) {
+    if with(|thread| !thread.key_holds.is_empty()) {
         return;
     }
     set_current(null_mut());

@@ -4,9 +4,6 @@
 //! compiler-rt's, this one frees every thread's copy when a module unloads, uses its numbers
 //! again, and can stand in for a native thread-local of a library.
 
-#[cfg(all(test, target_os = "linux"))]
-mod dyld_tests;
-
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use super::os::NativeLookup;
 use super::thread::{self, ThreadState};
 use crate::sys::sync::Lock;
 use crate::sys::{self, Library};
@@ -25,7 +23,7 @@ use crate::sys::{self, Library};
 pub(crate) const PREFIX: &[u8] = b"__emutls_v.";
 
 #[repr(C)]
-pub(super) struct Control {
+pub(super) struct ControlVariable {
     size: usize,
     /// 0 in a [`Native`].
     alignment: usize,
@@ -38,21 +36,19 @@ pub(super) struct Control {
 /// A control variable for a library's own thread-local.
 #[repr(C)]
 pub(crate) struct Native {
-    control: Control,
+    control: ControlVariable,
     name: CString,
     library: Option<Arc<Library>>,
-    #[cfg(target_os = "macos")]
-    symbol: std::sync::OnceLock<sys::ThreadLocalSymbol>,
+    lookup: NativeLookup,
 }
 
 impl Native {
     pub fn new(name: CString, library: Option<Arc<Library>>) -> Box<Self> {
         Box::new(Self {
-            control: Control { size: 0, alignment: 0, number: AtomicUsize::new(0), template: 0 },
+            control: ControlVariable { size: 0, alignment: 0, number: AtomicUsize::new(0), template: 0 },
             name,
             library,
-            #[cfg(target_os = "macos")]
-            symbol: std::sync::OnceLock::new(),
+            lookup: NativeLookup::default(),
         })
     }
 
@@ -60,7 +56,8 @@ impl Native {
         ptr::from_ref(self) as usize
     }
 
-    fn find(&self) -> *mut u8 {
+    /// Asks the loader for the symbol, on behalf of the calling thread.
+    pub(super) fn find(&self) -> *mut u8 {
         let found = self
             .library
             .as_ref()
@@ -78,7 +75,7 @@ impl Drop for Native {
 /// A thread's copies, by number.
 pub(super) type Slots = [AtomicPtr<u8>];
 
-struct Table {
+struct Registry {
     /// Numbers by the address of their control variable.
     numbers: BTreeMap<usize, usize>,
     /// By number; `None` where the copies are not ours to free.
@@ -88,7 +85,7 @@ struct Table {
     threads: BTreeMap<usize, Arc<Slots>>,
 }
 
-static TABLE: Lock<Table> = Lock::new(Table {
+static REGISTRY: Lock<Registry> = Lock::new(Registry {
     numbers: BTreeMap::new(),
     layouts: Vec::new(),
     unused: BTreeSet::new(),
@@ -104,15 +101,15 @@ thread_local! {
 
 /// # Safety
 /// `control` is a control variable of a loaded module, or a [`Native`].
-pub(super) unsafe extern "C" fn get_address(control: *const Control) -> *mut u8 {
+pub(super) unsafe extern "C" fn get_address(control: *const ControlVariable) -> *mut u8 {
     // SAFETY: the caller's promise.
     unsafe { existing_copy(&*control).unwrap_or_else(|| create(control)) }
 }
 
 #[inline]
-fn existing_copy(control: &Control) -> Option<*mut u8> {
+fn existing_copy(control: &ControlVariable) -> Option<*mut u8> {
     let index = control.number.load(Acquire).wrapping_sub(1);
-    // SAFETY: the table keeps this thread's slots for as long as `SLOTS` points to them.
+    // SAFETY: the registry keeps this thread's slots for as long as `SLOTS` points to them.
     let slots = unsafe { &*SLOTS.get() };
     slots.get(index).map(|slot| slot.load(Relaxed)).filter(|copy| !copy.is_null())
 }
@@ -120,20 +117,16 @@ fn existing_copy(control: &Control) -> Option<*mut u8> {
 /// # Safety
 /// As for `get_address`.
 #[cold]
-unsafe fn create(pointer: *const Control) -> *mut u8 {
+unsafe fn create(pointer: *const ControlVariable) -> *mut u8 {
     // Reading a variable must not change `errno`.
     let _errno = sys::SavedErrno::new();
     // SAFETY: the caller's promise.
     let control = unsafe { &*pointer };
     let layout = Layout::from_size_align(control.size.max(1), control.alignment).ok();
-    // dyld frees a library's copies before ours, so their addresses never go into the slots.
-    #[cfg(target_os = "macos")]
-    if layout.is_none() {
-        // SAFETY: only a `Native` has no valid alignment. It holds the library that it searches.
-        return unsafe {
-            let native = &*pointer.cast::<Native>();
-            native.symbol.get_or_init(|| sys::ThreadLocalSymbol::new(native.find().addr())).get()
-        };
+    // SAFETY: only the control variable at the start of a `Native` has no valid alignment.
+    let native = layout.is_none().then(|| unsafe { &*pointer.cast::<Native>() });
+    if let Some(copy) = native.and_then(|native| native.lookup.uncacheable_address(native)) {
+        return copy;
     }
     SLOTS.set(thread::with(|thread| thread.slots.get()));
     if let Some(copy) = existing_copy(control) {
@@ -156,14 +149,14 @@ unsafe fn create(pointer: *const Control) -> *mut u8 {
             },
         )
     };
-    let mut table = TABLE.lock();
-    let index = table.index_of(control, layout);
-    table.slots_with(index)[index].store(copy, Relaxed);
+    let mut registry = REGISTRY.lock();
+    let index = registry.index_of(control, layout);
+    registry.slots_with(index)[index].store(copy, Relaxed);
     copy
 }
 
-impl Table {
-    fn index_of(&mut self, control: &Control, layout: Option<Layout>) -> usize {
+impl Registry {
+    fn index_of(&mut self, control: &ControlVariable, layout: Option<Layout>) -> usize {
         if let Some(index) = control.number.load(Relaxed).checked_sub(1) {
             return index;
         }
@@ -198,11 +191,19 @@ impl Table {
     }
 }
 
+/// Lets a test see when this thread's slots are freed.
+#[cfg(test)]
+#[allow(dead_code, reason = "the test needs Linux")]
+pub(crate) fn watch_slots() -> std::sync::Weak<Slots> {
+    Arc::downgrade(&REGISTRY.lock().threads[&SLOTS.get().addr()])
+}
+
+/// Frees the calling thread's copies.
 pub(super) fn end_thread(thread: &ThreadState) {
     SLOTS.set(NO_SLOTS);
-    let mut table = TABLE.lock();
-    if let Some(slots) = table.threads.remove(&thread.slots.replace(NO_SLOTS).addr()) {
-        (0..slots.len()).for_each(|index| table.free(&slots, index));
+    let mut registry = REGISTRY.lock();
+    if let Some(slots) = registry.threads.remove(&thread.slots.replace(NO_SLOTS).addr()) {
+        (0..slots.len()).for_each(|index| registry.free(&slots, index));
     }
 }
 
@@ -211,10 +212,10 @@ pub(crate) fn release(data: Range<usize>) {
     if data.is_empty() {
         return;
     }
-    let mut table = TABLE.lock();
-    while let Some((&control, &index)) = table.numbers.range(data.clone()).next() {
-        table.threads.values().for_each(|slots| table.free(slots, index));
-        table.numbers.remove(&control);
-        table.unused.insert(index);
+    let mut registry = REGISTRY.lock();
+    while let Some((&control, &index)) = registry.numbers.range(data.clone()).next() {
+        registry.threads.values().for_each(|slots| registry.free(slots, index));
+        registry.numbers.remove(&control);
+        registry.unused.insert(index);
     }
 }

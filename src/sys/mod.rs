@@ -2,8 +2,12 @@
 
 pub(crate) mod files;
 mod float_state;
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+#[path = "macos/on_linux.rs"]
+pub(crate) mod macos_on_linux;
 #[cfg(not(any(target_os = "linux", all(windows, target_arch = "aarch64"))))]
 mod plain_stack;
+mod run_once;
 pub(crate) mod sync;
 #[cfg(unix)]
 mod unix;
@@ -19,8 +23,7 @@ mod os;
 mod os;
 
 pub(crate) use os::*;
-#[cfg(not(any(target_os = "linux", all(windows, target_arch = "aarch64"))))]
-pub(crate) use plain_stack::StackMemory;
+pub(crate) use run_once::AtLeastOnce;
 
 use crate::base::platform::{Arch, Os, Platform};
 
@@ -29,36 +32,6 @@ use crate::base::platform::{Arch, Os, Platform};
     any(target_os = "linux", target_os = "macos", windows)
 )))]
 compile_error!("orcjit supports Linux, macOS and Windows on x86-64 and AArch64");
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn prepare_unwinders() {}
-
-/// Only Linux's unwind tables take room in the code lane.
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn code_span(_fdes: usize) -> usize {
-    0
-}
-
-#[cfg(not(target_os = "linux"))]
-impl UnwindTables {
-    /// # Safety
-    /// There is no condition on this system.
-    pub unsafe fn of(_: &Reservation, code_lane: std::ops::Range<usize>) -> Self {
-        Self::new(code_lane.start)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-impl Registration {
-    pub fn is_complete(&self) -> bool {
-        true
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn keep_local_statics(_in_llvm: usize) -> bool {
-    false
-}
 
 pub(crate) const HOST: Platform = Platform {
     arch: if cfg!(target_arch = "x86_64") { Arch::X86_64 } else { Arch::AArch64 },

@@ -121,13 +121,11 @@ fn decode(answer: impl Fn(&Feature) -> Option<bool>) -> Vec<Switch> {
 }
 
 /// `words` are `AT_HWCAP`, `AT_HWCAP2` and `AT_HWCAP3`.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "each OS's decoder is tested everywhere"))]
 pub(crate) fn from_hwcaps(words: [u64; 3]) -> Vec<Switch> {
     decode(|feature| Some(feature.hwcaps.iter().all(|bit| words[*bit as usize / 64] >> (bit % 64) & 1 == 1)))
 }
 
 /// `sysctl` is given a full name, and returns `None` if this macOS does not have it.
-#[cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "each OS's decoder is tested everywhere"))]
 pub(crate) fn from_sysctl(sysctl: impl Fn(&str) -> Option<bool>) -> Vec<Switch> {
     decode(|feature| {
         let answers = feature.sysctls.iter().map(|name| sysctl(&format!("hw.optional.arm.FEAT_{name}")));
@@ -136,7 +134,6 @@ pub(crate) fn from_sysctl(sysctl: impl Fn(&str) -> Option<bool>) -> Vec<Switch> 
 }
 
 /// `is_present` is `IsProcessorFeaturePresent`.
-#[cfg_attr(not(windows), allow(dead_code, reason = "each OS's decoder is tested everywhere"))]
 pub(crate) fn from_windows(is_present: impl Fn(u32) -> bool) -> Vec<Switch> {
     // Windows says no to a number that it does not know, and those from here on are recent.
     const FIRST_RECENT: u32 = 46;

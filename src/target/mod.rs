@@ -5,9 +5,6 @@ pub(crate) mod cpu;
 pub(crate) mod features;
 pub(crate) mod function;
 pub(crate) mod host;
-// An LLVM for x86-64 Windows need not have AArch64.
-#[cfg(all(test, any(unix, target_arch = "aarch64")))]
-mod recorded;
 
 use std::fmt;
 

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4};
 
 use super::placeholder::Placeholder;
-use crate::sys::unix::eh_frame::Entry;
+use crate::sys::unix::eh_frame::Fde;
 
 /// How many bytes of the code lane own one row. A module of smaller functions than this is padded
 /// with address space. Rows take a 32nd of the lane, up to the highest address ever used.
@@ -74,7 +74,7 @@ impl EhFrameHdr {
         row_count(code.start - self.code_lane.start)..row_count(code.end - self.code_lane.start)
     }
 
-    fn store(&self, row: usize, entry: Entry) {
+    fn store(&self, row: usize, entry: Fde) {
         let first = (self.address + ROWS + 8 * row) as *mut u32;
         for (field, address) in [entry.code, entry.address].into_iter().enumerate() {
             // SAFETY: rows come from `rows_of` for a range in the lane, so they are in the table.
@@ -82,8 +82,8 @@ impl EhFrameHdr {
         }
     }
 
-    fn no_function_at(&self, code: usize) -> Entry {
-        Entry { code, size: 0, address: self.empty_fde }
+    fn no_function_at(&self, code: usize) -> Fde {
+        Fde { code, size: 0, address: self.empty_fde }
     }
 
     fn clear(&self, rows: Range<usize>) {
@@ -97,7 +97,7 @@ impl EhFrameHdr {
     ///
     /// # Safety
     /// The FDEs are valid, describe only `code`, and stay mapped until `code` is removed.
-    pub(super) unsafe fn insert(&mut self, code: &Range<usize>, entries: &[Entry]) -> bool {
+    pub(super) unsafe fn insert(&mut self, code: &Range<usize>, entries: &[Fde]) -> bool {
         assert!(
             self.code_lane.start <= code.start && code.end <= self.code_lane.end,
             "code outside its lane"
@@ -146,7 +146,7 @@ mod tests {
         let lane = start + size..start + size + PAGES * PAGE;
         // SAFETY: `memory` has the size, and outlives the table.
         let mut table = unsafe { EhFrameHdr::new(start..start + size, lane.clone()) };
-        let (mut random, mut live) = (fastrand::Rng::with_seed(11), Vec::<(Range<usize>, Vec<Entry>)>::new());
+        let (mut random, mut live) = (fastrand::Rng::with_seed(11), Vec::<(Range<usize>, Vec<Fde>)>::new());
         for _ in 0..2000 {
             let first = lane.start + random.usize(..PAGES) * PAGE;
             let code = first..lane.end.min(first + random.usize(1..4) * PAGE);
@@ -157,8 +157,8 @@ mod tests {
             let mut starts = random.choose_multiple(code.clone().step_by(64), most);
             starts.truncate(random.usize(1..=most));
             starts.sort_unstable();
-            let entries: Vec<Entry> =
-                starts.iter().map(|&code| Entry { code, size: 1, address: code + 1 }).collect();
+            let entries: Vec<Fde> =
+                starts.iter().map(|&code| Fde { code, size: 1, address: code + 1 }).collect();
             // SAFETY: no unwinder knows this table, so nothing reads the FDEs.
             assert!(unsafe { table.insert(&code, &entries) });
             live.push((code, entries));

@@ -5,7 +5,8 @@
 
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
-use std::sync::OnceLock;
+
+use once_cell::race::OnceBox;
 
 /// `unw_flush_cache` and `unw_local_addr_space`, as `<libunwind.h>` spells them.
 const NAMES: [&CStr; 2] = if cfg!(target_arch = "x86_64") {
@@ -14,11 +15,11 @@ const NAMES: [&CStr; 2] = if cfg!(target_arch = "x86_64") {
     [c"_Uaarch64_flush_cache", c"_ULaarch64_local_addr_space"]
 };
 
-static ADDRESSES: OnceLock<[usize; 2]> = OnceLock::new();
+static ADDRESSES: OnceBox<[usize; 2]> = OnceBox::new();
 
 /// Finds the library if the process has loaded it, and keeps it loaded from then on. This searches
 /// the disk, so it is done only beside other calls of `dlopen`.
-pub(super) fn look_for_it() {
+pub(super) fn find_if_loaded() {
     if ADDRESSES.get().is_some() {
         return;
     }
@@ -32,7 +33,7 @@ pub(super) fn look_for_it() {
         found
     };
     if !found.contains(&0) {
-        let _ = ADDRESSES.set(found);
+        let _ = ADDRESSES.set(Box::new(found));
     }
 }
 

@@ -37,12 +37,12 @@ unsafe extern "C" fn filter(destructor: usize, object: usize, image: usize) -> c
 }
 
 /// A loaded executable or library.
-struct Image {
+struct SharedObject {
     base: usize,
     headers: &'static [Elf64_Phdr],
 }
 
-impl Image {
+impl SharedObject {
     /// # Safety
     /// The image that holds `address` stays loaded while the result is used.
     unsafe fn holding(address: usize) -> Option<Self> {
@@ -51,8 +51,8 @@ impl Image {
             let (image, (address, found)) = unsafe {
                 let headers = slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
                 (
-                    Image { base: (*info).dlpi_addr as usize, headers },
-                    &mut *search.cast::<(usize, Option<Image>)>(),
+                    SharedObject { base: (*info).dlpi_addr as usize, headers },
+                    &mut *search.cast::<(usize, Option<SharedObject>)>(),
                 )
             };
             let holds = image.segments(libc::PT_LOAD).any(|segment| segment.contains(address));
@@ -154,7 +154,7 @@ pub(crate) fn keep_local_statics(in_llvm: usize) -> bool {
     // SAFETY: the first image is this one, and the second is linked to it. `RTLD_NOLOAD` runs no code,
     // and `filter` has the type of `__cxa_atexit`.
     let install = || unsafe {
-        let (ours, llvms) = (Image::holding(filter)?, Image::holding(in_llvm)?);
+        let (ours, llvms) = (SharedObject::holding(filter)?, SharedObject::holding(in_llvm)?);
         let real = Some(libc::dlsym(libc::RTLD_DEFAULT, NAME.as_ptr()) as usize).filter(|&real| real != 0)?;
         REAL.store(real, Release);
         let mut info = std::mem::zeroed();

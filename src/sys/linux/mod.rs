@@ -26,6 +26,7 @@ pub(crate) use stack::StackMemory;
 pub(crate) use unwind::{Registration, UnwindTables, prepare_unwinders};
 
 pub(crate) use super::unix::child::{ChildChannel, HostWatch, connect_to_host, exit_at_once, start_child};
+pub(super) use super::unix::file_access;
 pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::{Library, find_in_process};
 pub(crate) use super::unix::mapping::page_size;

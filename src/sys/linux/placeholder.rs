@@ -5,7 +5,7 @@ use std::ops::Range;
 
 /// An FDE with absolute addresses and no instructions.
 #[repr(C)]
-struct Fde {
+struct EncodedFde {
     length: u32,
     back_to_cie: u32,
     start: usize,
@@ -18,7 +18,7 @@ struct Fde {
 #[repr(C)]
 pub(super) struct Placeholder {
     cie: [u8; 24],
-    fdes: [Fde; 2],
+    fdes: [EncodedFde; 2],
     end_marker: u64,
 }
 
@@ -29,9 +29,9 @@ impl Placeholder {
     pub fn new(code: [Range<usize>; 2]) -> Self {
         // Version 1, augmentation "zR", alignments of 1 and -8, and register 16 for the return address.
         let cie = *b"\x14\0\0\0\0\0\0\0\x01zR\0\x01\x78\x10\x01\0\0\0\0\0\0\0\0";
-        let fdes = std::array::from_fn(|index| Fde {
-            length: size_of::<Fde>() as u32 - 4,
-            back_to_cie: (Self::FIRST_FDE + index * size_of::<Fde>() + 4) as u32,
+        let fdes = std::array::from_fn(|index| EncodedFde {
+            length: size_of::<EncodedFde>() as u32 - 4,
+            back_to_cie: (Self::FIRST_FDE + index * size_of::<EncodedFde>() + 4) as u32,
             start: code[index].start,
             size: code[index].len(),
             padding: 0,

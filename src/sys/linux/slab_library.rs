@@ -15,7 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::atomic::Ordering::Release;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr, PF_R, PF_W, PF_X, PT_LOAD, PT_NULL};
 
@@ -27,7 +27,7 @@ use crate::sys::unix::mapping::page_size;
 /// The program headers, by their index.
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "some headers are never rewritten")]
-enum Header {
+enum ProgramHeader {
     /// The file's bytes, and the `.eh_frame_hdr` that follows them.
     Prefix,
     /// Reserves all the rest while the library loads. Afterwards, only the gap before the lanes.
@@ -41,17 +41,17 @@ enum Header {
     Stack,
 }
 
-impl Header {
+impl ProgramHeader {
     fn of(lane: Lane) -> Self {
         [Self::Constants, Self::Data, Self::Code][lane as usize]
     }
 }
 
-const HEADER_COUNT: usize = Header::Stack as usize + 1;
+const HEADER_COUNT: usize = ProgramHeader::Stack as usize + 1;
 
 /// The whole file. It has no padding between its fields.
 #[repr(C)]
-struct Contents {
+struct LibraryFile {
     elf: Elf64_Ehdr,
     headers: [Elf64_Phdr; HEADER_COUNT],
     dynamic: [[u64; 2]; 6],
@@ -62,7 +62,7 @@ struct Contents {
     claimed: u64,
 }
 
-const _: () = assert!(size_of::<Contents>() == 64 + 56 * HEADER_COUNT + 96 + 24 + 16 + 8);
+const _: () = assert!(size_of::<LibraryFile>() == 64 + 56 * HEADER_COUNT + 96 + 24 + 16 + 8);
 
 /// The start of `struct link_map` in `<link.h>`.
 #[repr(C)]
@@ -86,7 +86,7 @@ unsafe impl Send for SlabLibrary {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for SlabLibrary {}
 
-impl Contents {
+impl LibraryFile {
     fn new(hdr_size: usize, prefix_size: usize, space: usize) -> Self {
         use object::elf::{DT_HASH, DT_STRSZ, DT_STRTAB, DT_SYMENT, DT_SYMTAB};
         let header = |p_type, p_flags, start: usize, file_size: usize, size: usize| Elf64_Phdr {
@@ -181,32 +181,32 @@ impl SlabLibrary {
     /// `None` where no library can be loaded: with no `/proc`, no `memfd_create` or no free file
     /// descriptor, for example.
     pub fn load(hdr_size: usize, space: usize) -> Option<Self> {
-        let prefix_size = (size_of::<Contents>() + hdr_size).next_multiple_of(page_size());
-        let contents = Contents::new(hdr_size, prefix_size, space);
+        let prefix_size = (size_of::<LibraryFile>() + hdr_size).next_multiple_of(page_size());
+        let contents = LibraryFile::new(hdr_size, prefix_size, space);
         let (handle, base) = loader::call(|| {
-            libunwind::look_for_it();
-            let mut file = memory_file(c"jit-slab", size_of::<Contents>()).ok()?;
+            libunwind::find_if_loaded();
+            let mut file = memory_file(c"jit-slab", size_of::<LibraryFile>()).ok()?;
             file.write_all(contents.bytes()).ok()?;
-            // SAFETY: the file holds a `Contents`.
+            // SAFETY: the file holds a `LibraryFile`.
             unsafe { open(&unique_path(&file).ok()?) }
         })??;
-        let (hdr, lanes) = (base + size_of::<Contents>(), base + prefix_size);
+        let (hdr, lanes) = (base + size_of::<LibraryFile>(), base + prefix_size);
         let library = Self { handle, base, eh_frame_hdr: hdr..hdr + hdr_size, space: lanes..lanes + space };
         // A collector scans what is marked writable, and has no business in the headers.
-        library.set_flags(Header::Prefix, PF_R);
+        library.set_flags(ProgramHeader::Prefix, PF_R);
         Some(library)
     }
 
-    fn header(&self, header: Header) -> *mut Elf64_Phdr {
-        (self.base + offset_of!(Contents, headers) + header as usize * size_of::<Elf64_Phdr>()) as _
+    fn header(&self, header: ProgramHeader) -> *mut Elf64_Phdr {
+        (self.base + offset_of!(LibraryFile, headers) + header as usize * size_of::<Elf64_Phdr>()) as _
     }
 
-    fn set_flags(&self, header: Header, flags: u32) {
+    fn set_flags(&self, header: ProgramHeader, flags: u32) {
         // SAFETY: the header is mapped and writable while the library is loaded.
         unsafe { AtomicU32::from_ptr(&raw mut (*self.header(header)).p_flags) }.store(flags, Release);
     }
 
-    fn set_size(&self, header: Header, size: usize) {
+    fn set_size(&self, header: ProgramHeader, size: usize) {
         // SAFETY: the header is mapped and writable while the library is loaded.
         unsafe { AtomicU64::from_ptr(&raw mut (*self.header(header)).p_memsz) }.store(size as u64, Release);
     }
@@ -214,14 +214,14 @@ impl SlabLibrary {
     /// Describes the lanes, which lie in [`space`](Self::space), to whoever asks the loader. Each is
     /// empty at first.
     pub fn describe_lanes(&self, starts: [usize; 3]) {
-        self.set_size(Header::Reserve, starts[0] - self.space.start);
+        self.set_size(ProgramHeader::Reserve, starts[0] - self.space.start);
         for (lane, start) in Lane::ALL.into_iter().zip(starts) {
             self.set_lane_size(lane, 0);
-            let header = self.header(Header::of(lane));
+            let header = self.header(ProgramHeader::of(lane));
             // SAFETY: the header is mapped and writable. Other threads may be reading the headers,
             // and they ignore this one until its type is stored.
             unsafe {
-                (*header).p_vaddr = (start - self.base) as u64;
+                AtomicU64::from_ptr(&raw mut (*header).p_vaddr).store((start - self.base) as u64, Release);
                 AtomicU32::from_ptr(&raw mut (*header).p_type).store(PT_LOAD, Release);
             }
         }
@@ -235,19 +235,19 @@ impl SlabLibrary {
             Lane::Data if size > 0 => PF_R | PF_W,
             _ => PF_R,
         };
-        self.set_size(Header::of(lane), size);
-        self.set_flags(Header::of(lane), flags);
+        self.set_size(ProgramHeader::of(lane), size);
+        self.set_flags(ProgramHeader::of(lane), flags);
     }
 }
 
 /// Loads a library, and gives its handle and its base address.
 ///
 /// # Safety
-/// The file at `path` holds a [`Contents`].
+/// The file at `path` holds a [`LibraryFile`].
 unsafe fn open(path: &CStr) -> Option<(NonNull<c_void>, usize)> {
     let mut map = ptr::null_mut::<LinkMap>();
     // SAFETY: the library has no code to run. `dlinfo` gives the loader's record of a live handle,
-    // whose name is a C string on the heap and whose base is where the `Contents` are, writable.
+    // whose name is a C string on the heap and whose base is where the `LibraryFile` are, writable.
     unsafe {
         let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL))
         else {
@@ -257,13 +257,14 @@ unsafe fn open(path: &CStr) -> Option<(NonNull<c_void>, usize)> {
         };
         let found = libc::dlinfo(handle.as_ptr(), libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) == 0;
         // Inode numbers of files in memory wrap around, and the loader then returns the old library.
-        if !found || ptr::replace(&raw mut (*((*map).base as *mut Contents)).claimed, 1) == 1 {
+        if !found || ptr::replace(&raw mut (*((*map).base as *mut LibraryFile)).claimed, 1) == 1 {
             libc::dlclose(handle.as_ptr());
             return None;
         }
         // The descriptor is about to be closed, and its number may next be a pipe's or a terminal's.
         // Debuggers and symbolisers would block on reading that. They skip a library with no name.
-        (*map).name.write(0);
+        // The store is atomic because `dl_iterate_phdr` may be showing the name to another thread.
+        AtomicU8::from_ptr((*map).name.cast()).store(0, Release);
         Some((handle, (*map).base))
     }
 }

@@ -23,7 +23,7 @@ pub(crate) fn prepare_unwinders() {
         1
     }
     loader::call(|| {
-        libunwind::look_for_it();
+        libunwind::find_if_loaded();
         // A host with its own copy of libgcc throws with that, but a module's personality routine
         // calls the shared one, which aborts unless it has once begun to unwind by itself.
         _Unwind_Backtrace(stop, 0);

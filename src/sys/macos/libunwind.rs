@@ -6,28 +6,29 @@
 use std::ffi::CStr;
 use std::mem::transmute;
 
+use crate::sys::sync::ForkGuard;
 use crate::sys::unix::compact_unwind::TRAILER;
 
-type Function = unsafe extern "C" fn(usize);
+type GroupFunction = unsafe extern "C" fn(usize);
 
 /// Functions that add and remove a group of FDEs, which is named by its address.
 #[derive(Clone, Copy)]
-struct Interface {
-    add: Function,
-    remove: Function,
+struct GroupApi {
+    add: GroupFunction,
+    remove: GroupFunction,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Libunwind {
-    single: Interface,
+pub(crate) struct Libunwind {
+    single: GroupApi,
     /// macOS 12 and LLVM 13 do not have this.
-    whole: Option<Interface>,
+    whole: Option<GroupApi>,
 }
 
 /// FDEs that libunwind can see. Dropping this hides them again.
-pub(super) struct Groups {
+pub(crate) struct FdeGroups {
     addresses: Box<[usize]>,
-    remove: Function,
+    remove: GroupFunction,
 }
 
 impl Libunwind {
@@ -35,8 +36,8 @@ impl Libunwind {
     /// `find` gives the symbols of an LLVM libunwind, which stays loaded.
     pub unsafe fn new(find: impl Fn(&CStr) -> Option<usize>) -> Option<Self> {
         // SAFETY: each of the four functions takes one address (libunwind_ext.h).
-        let function = |name| find(name).map(|address| unsafe { transmute::<usize, Function>(address) });
-        let interface = |add, remove| Some(Interface { add: function(add)?, remove: function(remove)? });
+        let function = |name| find(name).map(|address| unsafe { transmute::<usize, GroupFunction>(address) });
+        let interface = |add, remove| Some(GroupApi { add: function(add)?, remove: function(remove)? });
         Some(Self {
             single: interface(c"__register_frame", c"__deregister_frame")?,
             whole: interface(c"__unw_add_dynamic_eh_frame_section", c"__unw_remove_dynamic_eh_frame_section"),
@@ -45,20 +46,23 @@ impl Libunwind {
 
     /// # Safety
     /// `tables` have been checked, and outlive the result. `fdes` are the addresses of their FDEs.
-    pub unsafe fn register(&self, tables: &[&[u8]], fdes: impl Iterator<Item = usize>) -> Groups {
-        let (Interface { add, remove }, addresses): (_, Box<[usize]>) =
+    pub unsafe fn register(&self, tables: &[&[u8]], fdes: impl Iterator<Item = usize>) -> FdeGroups {
+        let (GroupApi { add, remove }, addresses): (_, Box<[usize]>) =
             match self.whole.filter(|_| tables.iter().all(|table| can_be_read_whole(table))) {
                 Some(whole) => (whole, tables.iter().map(|table| table.as_ptr().addr()).collect()),
                 None => (self.single, fdes.collect()),
             };
+        // libunwind takes a lock here that a forked child would need.
+        let _fork = ForkGuard::enter();
         // SAFETY: the caller's promise, and each address is of the kind that `add` takes.
         addresses.iter().for_each(|&address| unsafe { add(address) });
-        Groups { addresses, remove }
+        FdeGroups { addresses, remove }
     }
 }
 
-impl Drop for Groups {
+impl Drop for FdeGroups {
     fn drop(&mut self) {
+        let _fork = ForkGuard::enter();
         // SAFETY: `register` added each with the function that `remove` undoes.
         self.addresses.iter().for_each(|&address| unsafe { (self.remove)(address) });
     }
@@ -68,7 +72,7 @@ impl Drop for Groups {
 ///
 /// It gives up in silence at an FDE whose CIE is not the last one before it. And older versions
 /// need [`TRAILER`] to stop them.
-pub(super) fn can_be_read_whole(table: &[u8]) -> bool {
+pub(crate) fn can_be_read_whole(table: &[u8]) -> bool {
     let word = |offset: usize| Some(u32::from_le_bytes(*table.get(offset..)?.first_chunk()?) as usize);
     let (mut offset, mut cie) = (0, 0..0);
     // The marker of a 64-bit length leads outside the table, and so to a refusal.

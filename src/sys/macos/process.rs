@@ -30,3 +30,8 @@ pub(crate) fn environment() -> *const *const c_char {
     // SAFETY: whoever changes the environment must ensure that no other thread reads it.
     unsafe { (*libc::_NSGetEnviron()).cast_const().cast() }
 }
+
+/// Returns false: on this OS, LLVM's function-local statics register their destructors as usual.
+pub(crate) fn keep_local_statics(_in_llvm: usize) -> bool {
+    false
+}

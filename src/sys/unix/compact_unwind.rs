@@ -10,7 +10,7 @@ use gimli::constants::{DW_CFA_def_cfa, DW_CFA_offset_extended, DW_EH_PE_absptr};
 use crate::base::platform::Arch;
 
 /// Where `shim/link/macho.cpp` puts the records.
-pub(super) const SECTION: &[u8] = b"$compact_unwind";
+pub(crate) const SECTION: &[u8] = b"$compact_unwind";
 
 /// What ends a table for macOS: the terminator, bytes that are neither a CIE nor an FDE, and the
 /// terminator again for whoever looks at the end. `shim/link/macho.cpp` writes the same.
@@ -19,7 +19,7 @@ pub(super) const SECTION: &[u8] = b"$compact_unwind";
 /// for another CIE as long as the last one, and read on behind that until a record is malformed.
 /// The filler can go when every supported macOS has the fix for
 /// <https://github.com/llvm/llvm-project/issues/76957>.
-pub(in crate::sys) const TRAILER: [u8; 64] = {
+pub(crate) const TRAILER: [u8; 64] = {
     let (mut bytes, mut index) = ([0; 64], 4);
     while index < bytes.len() - 4 {
         bytes[index] = 1;
@@ -175,7 +175,7 @@ mod tests {
     fn compile(triple: &str, ir: &str) -> Vec<u8> {
         let source = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&source, ir).unwrap();
-        let output = std::process::Command::new(format!("clang-{}", crate::ffi::llvm_version()[0]))
+        let output = std::process::Command::new(format!("clang-{}", inkwell::support::get_llvm_version().0))
             .args(["-target", triple, "-femit-dwarf-unwind=always", "-w", "-c", "-o", "-", "-xir"])
             .arg(source.path())
             .output()

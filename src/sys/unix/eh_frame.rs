@@ -6,7 +6,7 @@ use gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
 
 /// A function's entry in the table.
 #[derive(Clone, Copy)]
-pub(in crate::sys) struct Entry {
+pub(in crate::sys) struct Fde {
     pub code: usize,
     #[cfg_attr(target_os = "macos", allow(dead_code, reason = "only libgcc is checked to find all of it"))]
     pub size: usize,
@@ -15,7 +15,7 @@ pub(in crate::sys) struct Entry {
 
 /// The entries, ordered by their code. One that claimed more than the module's `code` would break
 /// the unwinding of other code, the host's too.
-pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<Entry>, String> {
+pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<Fde>, String> {
     let malformed = |error: gimli::Error| format!("its unwind table is malformed: {error}");
     let start = table.as_ptr() as usize;
     let (section, bases) =
@@ -34,7 +34,7 @@ pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<E
                     "an entry of its unwind table claims {size} bytes, which reach outside its code"
                 ));
             }
-            found.push(Entry { code: first, size, address: start + entry.offset() });
+            found.push(Fde { code: first, size, address: start + entry.offset() });
         }
     }
     found.sort_unstable_by_key(|entry| entry.code);

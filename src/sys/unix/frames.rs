@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::slice;
 
 use super::compact_unwind;
-use super::eh_frame::{self, Entry};
+use super::eh_frame::{self, Fde};
 use crate::base::layout::LinkedSection;
 use crate::sys::HOST;
 
 pub(in crate::sys) struct Frames {
     /// Of all the tables, ordered by their code.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Fde>,
     /// The addresses of the tables that have entries.
     pub tables: Vec<usize>,
     /// What compact records became. It must outlive the entries' registration.

@@ -6,7 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 
+use crate::sys::sync::assert_nothing_held;
+
 fn find(handle: *mut c_void, name: &CStr) -> Option<usize> {
+    assert_nothing_held();
     // SAFETY: the callers pass a live handle or `RTLD_DEFAULT`.
     NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(|address| address.as_ptr() as usize)
 }
@@ -32,6 +35,7 @@ impl Library {
     /// The library's constructors and destructors are safe to run.
     pub unsafe fn open(path: &Path) -> Result<Self, String> {
         let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+        assert_nothing_held();
         // SAFETY: the caller's promise. `dlerror` is null or a C string, which is copied at once.
         unsafe {
             NonNull::new(libc::dlopen(path.as_ptr(), PRIVATE)).map(Self).ok_or_else(|| {
@@ -69,6 +73,7 @@ impl Library {
 
 impl Drop for Library {
     fn drop(&mut self) {
+        assert_nothing_held();
         // SAFETY: the handle is ours, and `open`'s caller vouched for the destructors.
         unsafe { libc::dlclose(self.0.as_ptr()) };
     }

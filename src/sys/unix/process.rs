@@ -2,9 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::OnceLock;
 
-use super::keys;
+use once_cell::race::OnceBox;
+
+use super::keys::{self, OwnedKey};
 use crate::sys::os::errno_location;
 
 pub(crate) fn on_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
@@ -25,13 +26,13 @@ pub(crate) fn after_thread_destructors(handler: fn()) {
     struct Hook {
         /// Its value is the number of the next round. A Rust thread-local could not count them,
         /// since macOS resets those in each.
-        key: Option<keys::Key>,
+        key: OwnedKey,
         handler: fn(),
     }
-    static HOOK: OnceLock<Hook> = OnceLock::new();
+    static HOOK: OnceBox<Hook> = OnceBox::new();
 
     extern "C" fn destructor(round: *mut c_void) {
-        let Some(&Hook { key: Some(key), handler }) = HOOK.get() else { return };
+        let Some(&Hook { key: OwnedKey(Some(key)), handler }) = HOOK.get() else { return };
         // SAFETY: the key is never deleted, and its value is only a number.
         unsafe { keys::set(key, ptr::without_provenance(round.addr() + 1)) };
         if round.addr() >= FIRST_LATE_ROUND {
@@ -41,8 +42,9 @@ pub(crate) fn after_thread_destructors(handler: fn()) {
 
     // SAFETY: the key is never deleted, and its destructor takes its value as a number.
     unsafe {
-        let hook = HOOK.get_or_init(|| Hook { key: keys::create(Some(destructor)).ok(), handler });
-        if let Some(key) = hook.key.filter(|&key| !keys::is_set(key)) {
+        let hook = HOOK
+            .get_or_init(|| Box::new(Hook { key: OwnedKey(keys::create(Some(destructor)).ok()), handler }));
+        if let Some(key) = hook.key.0.filter(|&key| !keys::is_set(key)) {
             keys::set(key, ptr::without_provenance(1));
         }
     }

@@ -5,8 +5,8 @@ use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::path::{self, Path};
 use std::ptr::{self, NonNull};
-use std::sync::OnceLock;
 
+use once_cell::race::OnceBox;
 use windows_sys::Win32::Foundation::FreeLibrary;
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SetThreadErrorMode};
 use windows_sys::Win32::System::LibraryLoader::{
@@ -16,6 +16,8 @@ use windows_sys::Win32::System::LibraryLoader::{
 use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 use windows_sys::w;
+
+use crate::sys::sync::assert_nothing_held;
 
 pub(crate) struct Library(NonNull<c_void>);
 
@@ -48,6 +50,7 @@ impl Library {
             return Err(io::Error::other("its name holds a NUL"));
         }
         name.push(0);
+        assert_nothing_held();
         let mut mode = 0;
         // SAFETY: the caller's promise, and the name ends in a NUL.
         unsafe {
@@ -70,6 +73,7 @@ impl Library {
 
     /// Finds what the library exports.
     pub fn find(&self, name: &CStr) -> Option<usize> {
+        assert_nothing_held();
         // SAFETY: the handle is live, and the name is a C string.
         unsafe { GetProcAddress(self.0.as_ptr(), name.as_ptr().cast()) }.map(|address| address as usize)
     }
@@ -83,31 +87,34 @@ impl Drop for Library {
 }
 
 /// One of Microsoft's runtime libraries, which is loaded when first searched and never unloaded.
-struct Runtime(&'static str, OnceLock<Option<Library>>);
+struct RuntimeDll(&'static str, OnceBox<Option<Library>>);
 
-impl Runtime {
+impl RuntimeDll {
     const fn new(file: &'static str) -> Self {
-        Self(file, OnceLock::new())
+        Self(file, OnceBox::new())
     }
 
     fn find(&self, name: &CStr) -> Option<usize> {
         // SAFETY: it is the system's or the application's own runtime: the flag keeps the working
         // directory and PATH out of the search.
         let load = || unsafe { Library::load(Path::new(self.0), LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) }.ok();
-        self.1.get_or_init(load).as_ref()?.find(name)
+        self.1.get_or_init(|| Box::new(load())).as_ref()?.find(name)
     }
 }
 
 /// In the order of a program's link. Several DLLs export `malloc` or `__CxxFrameHandler3`, each
 /// with state of its own, so all must come from one set. It is the host's too, unless the host has
 /// its runtime linked in.
-static C_RUNTIME: [Runtime; 3] =
-    [Runtime::new("vcruntime140.dll"), Runtime::new("vcruntime140_1.dll"), Runtime::new("ucrtbase.dll")];
-static CPP_RUNTIME: [Runtime; 4] = [
-    Runtime::new("msvcp140.dll"),
-    Runtime::new("msvcp140_1.dll"),
-    Runtime::new("msvcp140_2.dll"),
-    Runtime::new("msvcp140_atomic_wait.dll"),
+static C_RUNTIME: [RuntimeDll; 3] = [
+    RuntimeDll::new("vcruntime140.dll"),
+    RuntimeDll::new("vcruntime140_1.dll"),
+    RuntimeDll::new("ucrtbase.dll"),
+];
+static CPP_RUNTIME: [RuntimeDll; 4] = [
+    RuntimeDll::new("msvcp140.dll"),
+    RuntimeDll::new("msvcp140_1.dll"),
+    RuntimeDll::new("msvcp140_2.dll"),
+    RuntimeDll::new("msvcp140_atomic_wait.dll"),
 ];
 
 pub(super) fn find_in_c_runtime(name: &CStr) -> Option<usize> {

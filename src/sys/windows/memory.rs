@@ -7,8 +7,8 @@ use std::{io, ptr};
 use windows_sys::Win32::Foundation::ERROR_DYNAMIC_CODE_BLOCKED;
 use windows_sys::Win32::System::Diagnostics::Debug::FlushInstructionCache;
 use windows_sys::Win32::System::Memory::{
-    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEMORY_BASIC_INFORMATION, PAGE_EXECUTE_READ,
-    PAGE_NOACCESS, PAGE_READONLY, PAGE_READWRITE, VirtualAlloc, VirtualFree, VirtualProtect, VirtualQuery,
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_EXECUTE_READ, PAGE_NOACCESS, PAGE_READONLY,
+    PAGE_READWRITE, VirtualAlloc, VirtualFree, VirtualProtect,
 };
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
@@ -26,15 +26,6 @@ pub(crate) fn page_size() -> usize {
 /// A job object limits committed memory, but not address space.
 pub(crate) fn address_space_is_limited() -> bool {
     false
-}
-
-/// The reservation that holds `address`, from its image base. The end is right only while none of
-/// it is committed.
-pub(super) fn extent(address: usize) -> Range<usize> {
-    let mut info = MEMORY_BASIC_INFORMATION::default();
-    // SAFETY: `info` is a place for the result, and any address may be asked about.
-    unsafe { VirtualQuery(address as *const c_void, &mut info, size_of_val(&info)) };
-    info.AllocationBase as usize..info.BaseAddress as usize + info.RegionSize
 }
 
 pub(crate) struct Reservation(Range<usize>);
@@ -55,6 +46,11 @@ impl Reservation {
 
     pub fn base(&self) -> usize {
         self.0.start + LEAD
+    }
+
+    /// All of the reserved addresses, from the image base on.
+    pub(super) fn whole(&self) -> Range<usize> {
+        self.0.clone()
     }
 
     fn span(&self, pages: &Range<usize>) -> (*mut c_void, usize) {

@@ -3,6 +3,7 @@
 mod aliases;
 mod child;
 mod cpu;
+pub(super) mod file_access;
 mod library;
 mod memory;
 mod process;
@@ -19,8 +20,12 @@ pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use library::{Library, find_in_process};
 pub(crate) use memory::{Reservation, address_space_is_limited, page_size};
 pub(crate) use process::{
-    SavedErrno, after_thread_destructors, environment, on_exit, on_fork, on_quick_exit, on_thread_exit,
+    SavedErrno, after_thread_destructors, environment, keep_local_statics, on_exit, on_fork, on_quick_exit,
+    on_thread_exit,
 };
 #[cfg(target_arch = "x86_64")]
 pub(crate) use throw::throw_cpp_exception;
-pub(crate) use unwind::{Registration, UnwindTables};
+pub(crate) use unwind::{Registration, UnwindTables, code_span, prepare_unwinders};
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use super::plain_stack::StackMemory;

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::{ManuallyDrop, transmute};
 use std::ptr;
-use std::sync::Once;
 
 use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
 use windows_sys::Win32::System::LibraryLoader::{
@@ -12,6 +11,7 @@ use windows_sys::Win32::System::LibraryLoader::{
 };
 
 use super::library::find_in_c_runtime;
+use crate::sys::AtLeastOnce;
 
 type Register = extern "C" fn(extern "C" fn()) -> c_int;
 
@@ -90,8 +90,8 @@ fn keep_thread_callback() {
 
 /// Runs `handler` when this thread ends, or calls `exit`.
 pub(crate) fn on_thread_exit(handler: Box<dyn FnOnce()>) {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| register(atexit, c"_crt_atexit", run_thread_handlers));
+    static HOOK: AtLeastOnce = AtLeastOnce::new();
+    HOOK.call(|| register(atexit, c"_crt_atexit", run_thread_handlers));
     keep_thread_callback();
     HANDLERS.with(|handlers| handlers.borrow_mut().push(handler));
 }
@@ -130,4 +130,9 @@ impl Drop for SavedErrno {
             SetLastError(self.0);
         }
     }
+}
+
+/// Returns false: on this OS, LLVM's function-local statics register their destructors as usual.
+pub(crate) fn keep_local_statics(_in_llvm: usize) -> bool {
+    false
 }

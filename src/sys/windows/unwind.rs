@@ -9,13 +9,13 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::{ptr, slice};
 
-use super::memory::extent;
+use super::memory::Reservation;
 use crate::base::layout::LinkedSection;
 
 /// x86-64's `RUNTIME_FUNCTION`. Each field is an offset from the image base.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Entry {
+struct RuntimeFunction {
     begin: u32,
     end: u32,
     unwind_info: u32,
@@ -27,30 +27,30 @@ unsafe extern "system" {
         identifier: usize,
         base: usize,
         length: u32,
-        callback: unsafe extern "system" fn(usize, *const c_void) -> *const Entry,
+        callback: unsafe extern "system" fn(usize, *const c_void) -> *const RuntimeFunction,
         context: *const c_void,
         debugger_library: *const u16,
     ) -> bool;
     fn RtlDeleteFunctionTable(identifier: usize) -> bool;
 }
 
-struct Index {
+struct FunctionTables {
     base: usize,
     /// By the start of each module's code, its entries in order. The unwinder points into these
     /// for as long as it works on a frame of that module.
-    modules: RwLock<BTreeMap<usize, Box<[Entry]>>>,
+    modules: RwLock<BTreeMap<usize, Box<[RuntimeFunction]>>>,
 }
 
-impl Index {
+impl FunctionTables {
     /// The two low bits mark a callback.
     fn identifier(&self) -> usize {
         self.base | 3
     }
 }
 
-unsafe extern "system" fn find(address: usize, index: *const c_void) -> *const Entry {
+unsafe extern "system" fn find(address: usize, index: *const c_void) -> *const RuntimeFunction {
     // SAFETY: `UnwindTables` removes this callback before it lets go of the index.
-    let index = unsafe { &*index.cast::<Index>() };
+    let index = unsafe { &*index.cast::<FunctionTables>() };
     let offset = address.wrapping_sub(index.base);
     let modules = index.modules.read().unwrap_or_else(PoisonError::into_inner);
     let entry = modules.range(..=address).next_back().and_then(|(_, entries)| {
@@ -59,21 +59,29 @@ unsafe extern "system" fn find(address: usize, index: *const c_void) -> *const E
     entry.filter(|entry| offset < entry.end as usize).map_or(ptr::null(), ptr::from_ref)
 }
 
+/// Does nothing: Windows has one unwinder, which needs no preparation.
+pub(crate) fn prepare_unwinders() {}
+
+/// How much of the code lane a module must own for its unwind table's sake. Only Linux needs any.
+pub(crate) fn code_span(_fdes: usize) -> usize {
+    0
+}
+
 /// The unwind tables of one slab; `None` if the system refused the callback.
-pub(crate) struct UnwindTables(Option<Arc<Index>>);
+pub(crate) struct UnwindTables(Option<Arc<FunctionTables>>);
 
 /// A module's unwind table, which the unwinder can see. Dropping this hides it again.
 pub(crate) struct Registration {
-    index: Arc<Index>,
+    index: Arc<FunctionTables>,
     code: usize,
 }
 
 impl UnwindTables {
-    /// `code_lane` is the start of the code of a slab that is still empty.
-    pub fn new(code_lane: usize) -> Self {
-        // The lane may be empty, and then it starts past the end.
-        let slab = extent(code_lane - 1);
-        let index = Arc::new(Index { base: slab.start, modules: RwLock::default() });
+    /// # Safety
+    /// This is called once for `reservation`, which outlives the result and its registrations.
+    pub unsafe fn of(reservation: &Reservation, _code_lane: Range<usize>) -> Self {
+        let slab = reservation.whole();
+        let index = Arc::new(FunctionTables { base: slab.start, modules: RwLock::default() });
         // SAFETY: `find` takes an index, and `drop` removes it while the index lasts.
         let installed = u32::try_from(slab.len()).is_ok_and(|length| unsafe {
             let context = Arc::as_ptr(&index).cast();
@@ -105,11 +113,11 @@ impl UnwindTables {
             let bytes = unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) };
             entries.extend(bytes.as_chunks().0.as_chunks().0.iter().map(|fields| {
                 let [begin, end, unwind_info] = fields.map(u32::from_le_bytes);
-                Entry { begin, end, unwind_info }
+                RuntimeFunction { begin, end, unwind_info }
             }));
         }
         entries.retain(|entry| entry.begin != entry.end);
-        let is_inside = |entry: &Entry| {
+        let is_inside = |entry: &RuntimeFunction| {
             let (begin, end) = (index.base + entry.begin as usize, index.base + entry.end as usize);
             code.start <= begin && begin < end && end <= code.end
         };
@@ -129,9 +137,16 @@ impl UnwindTables {
 impl Drop for UnwindTables {
     fn drop(&mut self) {
         if let Some(index) = &self.0 {
-            // SAFETY: `new` installed it. The slab is empty, so no stack has a frame in it.
+            // SAFETY: `of` installed the callback. The slab is empty, so no stack has a frame in it.
             unsafe { RtlDeleteFunctionTable(index.identifier()) };
         }
+    }
+}
+
+impl Registration {
+    /// Whether the unwinder finds all of the module's code, which on this OS it always does.
+    pub fn is_complete(&self) -> bool {
+        true
     }
 }
 

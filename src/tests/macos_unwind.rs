@@ -3,11 +3,6 @@
 //! `scripts/macos-check` unpacks two versions into `ORCJIT_LIBUNWINDS`: 16 reads past a table's
 //! terminator, and 19 stops there. Each test has the libraries to itself.
 
-#[path = "libunwind.rs"]
-mod libunwind;
-#[path = "unwind.rs"]
-mod unwind;
-
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::{CStr, c_int, c_void};
@@ -19,11 +14,11 @@ use std::{env, ptr, slice};
 
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
-use self::libunwind::{Libunwind, can_be_read_whole};
-use self::unwind::{Registration, UnwindTables};
 use crate::base::layout::LinkedSection;
 use crate::sys::Library;
-use crate::sys::unix::compact_unwind::{self, TRAILER};
+use crate::sys::macos_on_linux::compact_unwind::{self, TRAILER};
+use crate::sys::macos_on_linux::libunwind::{Libunwind, can_be_read_whole};
+use crate::sys::macos_on_linux::unwind::{Registration, UnwindTables};
 use crate::{Input, Jit};
 
 const TRIPLE: &str = "x86_64-apple-macosx11.0.0";
@@ -50,21 +45,20 @@ impl Unwinder {
         self.library.find(name).unwrap()
     }
 
-    fn register(&self, image: &Image, sections: &[LinkedSection]) -> Registration {
-        let mut tables = UnwindTables::new(0);
+    fn register(&self, image: &MappedObject, sections: &[LinkedSection]) -> Registration {
         // SAFETY: this is LLVM's libunwind. The tests drop a registration before the library and the image.
         unsafe {
-            tables.unwinder = Libunwind::new(|name| {
+            let unwinder = Libunwind::new(|name| {
                 let is_hidden = !self.takes_tables && name.to_bytes().ends_with(b"_section");
                 self.library.find(name).filter(|_| !is_hidden)
             });
-            tables.register(sections, image.section("__text")).unwrap().unwrap()
+            UnwindTables { unwinder }.register(sections, image.section("__text")).unwrap().unwrap()
         }
     }
 
     /// How many FDEs of the image libunwind has, and in how many groups. Each group costs a walk
     /// over all FDEs to remove.
-    fn fdes_and_groups(&self, image: &Image) -> (usize, usize) {
+    fn fdes_and_groups(&self, image: &MappedObject) -> (usize, usize) {
         type Visit = extern "C" fn(usize, usize, usize, usize);
         thread_local!(static FOUND: RefCell<Vec<(usize, usize)>> = const { RefCell::new(Vec::new()) });
         extern "C" fn visit(code: usize, _end: usize, _fde: usize, group: usize) {
@@ -79,7 +73,7 @@ impl Unwinder {
     }
 
     /// How many of the image's frames a backtrace finds, from beneath all its functions.
-    fn frames(&self, image: &Image) -> usize {
+    fn frames(&self, image: &MappedObject) -> usize {
         struct Walk {
             get_ip: extern "C" fn(*mut c_void) -> usize,
             addresses: Vec<usize>,
@@ -104,13 +98,13 @@ impl Unwinder {
 
 /// A Mach-O object in memory that no other unwinder or loader knows. Each of its functions calls
 /// the next, and the last calls its third argument with the other two.
-struct Image {
+struct MappedObject {
     memory: &'static mut [u8],
     sections: Vec<(String, Range<usize>)>,
     first: usize,
 }
 
-impl Image {
+impl MappedObject {
     /// Little needs linking: within one x86-64 object, the FDEs are relative already.
     fn new() -> Self {
         const SIZE: usize = 1 << 20;
@@ -181,7 +175,7 @@ fn record_length(table: &[u8]) -> usize {
 #[test]
 #[ignore = "needs LLVM's libunwind: run it under scripts/macos-check"]
 fn libunwind_sees_a_modules_frames_while_it_is_registered_and_drops_them_in_one_walk() {
-    let image = Image::new();
+    let image = MappedObject::new();
     let compact =
         LinkedSection { name: compact_unwind::SECTION.into(), range: image.section("__compact_unwind") };
     for section in [image.dwarf(), compact] {
@@ -202,7 +196,7 @@ fn libunwind_sees_a_modules_frames_while_it_is_registered_and_drops_them_in_one_
 }
 
 /// How many FDEs libunwind takes when it is given the image's table with no precautions.
-fn taken_unguarded(unwinder: &Unwinder, image: &Image) -> usize {
+fn taken_unguarded(unwinder: &Unwinder, image: &MappedObject) -> usize {
     let [add, remove] = [c"__unw_add_dynamic_eh_frame_section", c"__unw_remove_dynamic_eh_frame_section"]
         // SAFETY: both take the address of a table.
         .map(|name| unsafe { transmute::<usize, extern "C" fn(usize)>(unwinder.symbol(name)) });
@@ -228,7 +222,7 @@ fn copy_first_records(table: &mut [u8], offset: usize, cie: usize) -> usize {
 #[test]
 #[ignore = "needs LLVM's libunwind: run it under scripts/macos-check"]
 fn an_older_libunwind_reads_nothing_behind_a_table() {
-    let (unwinder, mut image) = (Unwinder::open(16), Image::new());
+    let (unwinder, mut image) = (Unwinder::open(16), MappedObject::new());
     let terminator = image.dwarf().range.len() - TRAILER.len();
     assert_eq!(taken_unguarded(&unwinder, &image), FUNCTIONS);
 
@@ -249,7 +243,7 @@ fn an_older_libunwind_reads_nothing_behind_a_table() {
 #[test]
 #[ignore = "needs LLVM's libunwind: run it under scripts/macos-check"]
 fn an_fde_of_an_earlier_cie_is_not_lost() {
-    let (unwinder, mut image) = (Unwinder::open(19), Image::new());
+    let (unwinder, mut image) = (Unwinder::open(19), MappedObject::new());
     let LinkedSection { name, range } = image.dwarf();
     let (table, terminator) = (image.table_mut(), range.len() - TRAILER.len());
     let end = copy_first_records(table, terminator, 0);

@@ -2,8 +2,6 @@
 //!
 //! `ORCJIT_MACOS_BUILTINS` names a `libclang_rt.osx.a`, for the tests that need one.
 
-#[path = "../sys/macos/soft_float.rs"]
-mod soft_float;
 mod xcode;
 
 use std::cell::RefCell;
@@ -16,8 +14,9 @@ use std::{env, fs, panic};
 
 use object::Object;
 
-use super::builtins::{ArchiveIndex, Builtins};
-use super::{Linked, Linker, Tools};
+use crate::link::builtins::{ArchiveIndex, Builtins};
+use crate::link::{Linked, Linker, Tools};
+use crate::runtime::os::soft_float;
 use crate::runtime::{self, arguments::Arguments};
 use crate::{Compiler, Input, Jit, sys};
 
@@ -111,9 +110,7 @@ impl Mac {
         AT_EXIT.take().into_iter().rev().for_each(|(handler, argument)| handler(argument));
         PRINTED.take()
     }
-}
 
-impl Mac {
     /// In the order of a JIT on macOS.
     fn find(&self, name: &[u8]) -> Option<usize> {
         match name {
@@ -121,10 +118,9 @@ impl Mac {
             b"__cxa_atexit" => Some(at_exit as *const () as usize),
             b"bzero" | b"__bzero" => sys::find_in_process(c"bzero"),
             b"__emutls_get_address" => runtime::function(name),
-            _ => (self.archive.as_ref())
-                .and_then(|archive| self.builtins.find_in(archive, &self.linker, name).unwrap())
+            _ => soft_float::find(name)
+                .or_else(|| self.builtins.find_in(self.archive.as_ref()?, &self.linker, name).unwrap())
                 .or_else(|| runtime::function(name))
-                .or_else(|| soft_float::find(name))
                 .or_else(|| sys::find_in_process(&CString::new(name).ok()?)),
         }
     }

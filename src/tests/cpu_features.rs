@@ -1,9 +1,9 @@
 //! Tests of the choice of features, on descriptions of machines.
 
-use super::Target;
-use super::aarch64::{from_hwcaps, from_sysctl, from_windows, intrinsic_needs};
-use super::cpu::{CpuRequest, HostCpu};
-use super::features::{self, Switch};
+use crate::target::Target;
+use crate::target::aarch64::{from_hwcaps, from_sysctl, from_windows, intrinsic_needs};
+use crate::target::cpu::{CpuRequest, HostCpu};
+use crate::target::features::{self, Switch};
 
 const LINUX: &str = "aarch64-unknown-linux-gnu";
 const MAC: &str = "arm64-apple-macosx11.0.0";

@@ -6,13 +6,13 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
-use super::{SLOTS, TABLE};
 use crate::Jit;
+use crate::runtime::tls;
 use crate::sys::keys;
 
 static IMAGE_KEY: AtomicU32 = AtomicU32::new(0);
@@ -27,7 +27,7 @@ static AT_LOAD: extern "C" fn() = {
     create_image_key
 };
 
-fn arm(key: keys::Key) {
+fn arm(key: keys::PthreadKey) {
     // SAFETY: no key here is deleted, and their destructors ignore their values.
     unsafe { keys::set(key, ptr::dangling()) };
 }
@@ -118,7 +118,7 @@ fn a_thread_keeps_its_state_for_key_destructors_and_then_frees_it() {
     on_a_thread_of_dyld(|| {
         // SAFETY: the function is sound. From here on, only the key's value keeps its module.
         unsafe { start.take().unwrap().call() };
-        slots = Some(Arc::downgrade(&TABLE.lock().threads[&SLOTS.get().addr()]));
+        slots = Some(tls::watch_slots());
     });
     // The key's destructor and then the module's saw the thread's own copy.
     assert_eq!(*REPORTED.lock().unwrap(), [40, 41]);

@@ -2,13 +2,12 @@
 //! exports them.
 
 mod isa;
-mod quad;
+pub(crate) mod quad;
 mod security;
-// compiler-rt for MSVC lacks the same helpers as that for macOS.
-#[path = "../../sys/macos/soft_float.rs"]
-mod soft_float;
 mod statics;
 mod stdio;
+
+use crate::runtime::os::soft_float;
 
 /// Looks a name up among symbols of the host's own C runtime.
 macro_rules! from_host {
@@ -38,9 +37,8 @@ fn shared_with_host(name: &str) -> Option<usize> {
 }
 
 /// Our own functions, and those for which the host's copy serves.
-pub(super) fn function(name: &[u8]) -> Option<usize> {
+pub(crate) fn function(name: &str) -> Option<usize> {
     static UNUSED: u32 = 0;
-    let name = str::from_utf8(name).ok()?;
     if let Some(helper) = name.strip_prefix(quad::RUST_PREFIX) {
         return soft_float::find(helper.as_bytes());
     }
@@ -58,7 +56,7 @@ pub(super) fn function(name: &[u8]) -> Option<usize> {
 }
 
 /// The IR that defines `name`.
-pub(super) fn companion(name: &str) -> Option<String> {
+pub(crate) fn companion(name: &str) -> Option<String> {
     let ir = match name {
         "_tls_index" => format!("@{name} = weak hidden constant i32 {}", statics::_tls_index),
         "__emutls_v._Init_thread_epoch" | "_Init_thread_header" | "_Init_thread_footer" => statics::IR.into(),
