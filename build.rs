@@ -24,6 +24,10 @@ fn main() {
 fn build() -> Result<(), String> {
     require_glibc()?;
     println!("cargo::rerun-if-changed=shim");
+    if let Ok(script) = env::current_exe() {
+        // `tests/suite/build_script.rs` runs this script for targets that have no toolchain here.
+        println!("cargo::rustc-env=ORCJIT_BUILD_SCRIPT={}", script.display());
+    }
     let major = llvm::selected_major()?;
     let embedded = PathBuf::from(var("OUT_DIR")).join("builtins.a");
     let (archive, origin) = if watched("DOCS_RS").is_some() {
