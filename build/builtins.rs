@@ -33,7 +33,7 @@ pub fn find(llvm: &Llvm) -> Result<PathBuf, String> {
     })
 }
 
-/// compiler-rt is laid out either by OS or by triple.
+/// The paths under `root` at which the archive may be. compiler-rt is laid out either by OS or by triple.
 fn candidates(root: &Path) -> Vec<PathBuf> {
     let (arch, os) = (var("CARGO_CFG_TARGET_ARCH"), var("CARGO_CFG_TARGET_OS"));
     let mut paths = match os.as_str() {

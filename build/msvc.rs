@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::llvm::Llvm;
 use crate::var;
 
-/// LLVM and Rust must use the same kind of C runtime. The linker's own complaint does not say
-/// what to change.
+/// Checks that LLVM and Rust use the same kind of C runtime. The linker's own complaint does not say what
+/// to change.
 pub fn check_runtime(llvm: &Llvm) -> Result<(), String> {
     let Ok(library) = fs::read(Path::new(&llvm.query("--libdir")?).join("LLVMDemangle.lib")) else {
         return Ok(());
@@ -28,8 +28,12 @@ pub fn check_runtime(llvm: &Llvm) -> Result<(), String> {
     Ok(())
 }
 
-/// Without `--target`, cargo applies `+crt-static` to build scripts too. That of llvm-sys then has
-/// rustc bundle Windows's import libraries, which rustc finds only in folders that it is told of.
+/// Refuses `+crt-static` without `--target`, where llvm-sys would fail to find `psapi`.
+///
+/// cargo then applies the flag to build scripts too. That of llvm-sys takes it as a request to bundle
+/// Windows's import libraries, which rustc finds only in folders that it is told of
+/// (<https://github.com/wavefnd/Wave/issues/608>). This check can go when llvm-sys links those libraries
+/// dynamically.
 pub fn check_explicit_target(llvm: &Llvm) -> Result<(), String> {
     let may_find_them = var("CARGO_ENCODED_RUSTFLAGS").split('\x1f').any(|flag| flag.starts_with("-L"))
         || Path::new(&llvm.query("--libdir")?).join("psapi.lib").is_file();

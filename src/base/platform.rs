@@ -90,7 +90,8 @@ impl Platform {
         }
     }
 
-    /// The same for a name in IR, where a leading `\01` means "spelled exactly so".
+    /// The name by which users know a global of IR. There, a leading `\01` means that the rest is the
+    /// object's spelling.
     pub fn source_name_of_ir(self, name: &[u8]) -> &[u8] {
         name.strip_prefix(b"\x01").map_or(name, |symbol| self.source_name(symbol))
     }

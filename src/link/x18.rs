@@ -1,6 +1,7 @@
 //! Refuses machine code that writes x18 where it is reserved.
 //!
-//! Such code fails only when the OS happens to interrupt it, so it must be caught by reading it.
+//! Code that writes x18 fails only when the OS happens to interrupt it, so it must be caught by
+//! disassembling it.
 
 use std::ops::Range;
 
@@ -20,7 +21,7 @@ const SHADOW_CALL_STACK: [u32; 2] = [0xf800_865e, 0xf85f_8e5e];
 /// The check of one target's objects.
 #[derive(Clone, Copy)]
 pub(crate) struct X18Check {
-    /// `None` where x18 is free.
+    /// The disassembler, or `None` where x18 is free and nothing is checked.
     decoder: Option<Disassembler>,
     platform: Platform,
 }
@@ -50,7 +51,7 @@ impl X18Check {
             {
                 let address = section.address().wrapping_add(*offset);
                 if !data.get_or_insert_with(|| DataInCode::of(&file, object)).covers(&section, address) {
-                    let place = self.place(&file, &section, address);
+                    let place = self.locate(&file, &section, address);
                     return Err(Error::link(name, format!("{place} writes x18, which is reserved here"))
                         .with_remedy(Remedy::RecompileWithoutX18));
                 }
@@ -60,7 +61,7 @@ impl X18Check {
     }
 
     /// The function that holds `address`, and the offset in it.
-    fn place(self, file: &File<'_>, section: &Section<'_, '_>, address: u64) -> String {
+    fn locate(self, file: &File<'_>, section: &Section<'_, '_>, address: u64) -> String {
         let is_label = |name: &str| name.is_empty() || ["$", ".", "ltmp"].iter().any(|p| name.starts_with(p));
         let before = file.symbols().filter(|symbol| {
             symbol.section_index() == Some(section.index())
@@ -88,8 +89,8 @@ fn is_code(section: &Section<'_, '_>) -> bool {
     }
 }
 
-/// Spares the disassembler most words. Registers are named in four fields, and only `ld64b`
-/// writes x18 as a later part of a tuple.
+/// A cheap filter that spares the disassembler most instructions. Registers are named in four fields, and
+/// only `ld64b` writes x18 as a later part of a tuple.
 fn may_name_x18(bits: u32) -> bool {
     [0, 5, 10, 16].iter().any(|shift| bits >> shift & 31 == 18) || bits & !0x3ff == 0xf83f_d000
 }
@@ -98,8 +99,8 @@ fn may_name_x18(bits: u32) -> bool {
 #[derive(Default)]
 struct DataInCode {
     /// ELF's mapping symbols, sorted: a section, an address, and whether data starts there.
-    marks: Vec<(usize, u64, bool)>,
-    /// Mach-O's list, by address.
+    mapping_symbols: Vec<(usize, u64, bool)>,
+    /// The address ranges of Mach-O's `LC_DATA_IN_CODE`.
     ranges: Vec<Range<u64>>,
 }
 
@@ -109,10 +110,10 @@ impl DataInCode {
         for symbol in file.symbols() {
             let kind = symbol.name().ok().and_then(|name| name.split('.').next());
             if let (Some(kind @ ("$d" | "$x")), Some(section)) = (kind, symbol.section_index()) {
-                data.marks.push((section.0, symbol.address(), kind == "$d"));
+                data.mapping_symbols.push((section.0, symbol.address(), kind == "$d"));
             }
         }
-        data.marks.sort_by_key(|&(section, address, _)| (section, address));
+        data.mapping_symbols.sort_by_key(|&(section, address, _)| (section, address));
         if let File::MachO64(file) = file
             && let Ok(mut commands) = file.macho_load_commands()
         {
@@ -135,7 +136,8 @@ impl DataInCode {
 
     fn covers(&self, section: &Section<'_, '_>, address: u64) -> bool {
         let here = (section.index().0, address);
-        let before = &self.marks[..self.marks.partition_point(|&(section, at, _)| (section, at) <= here)];
+        let before = &self.mapping_symbols
+            [..self.mapping_symbols.partition_point(|&(section, at, _)| (section, at) <= here)];
         before.last().is_some_and(|&(section, _, is_data)| section == here.0 && is_data)
             || self.ranges.iter().any(|range| range.contains(&address))
     }

@@ -6,7 +6,7 @@ use std::{env, ptr};
 
 use crate::sys::sync::Once;
 
-/// A program may write to its arguments, so they are atomics here.
+/// A C `argv`. A program may write to its arguments through a shared reference, so they are atomics.
 pub(crate) struct Arguments {
     _strings: Vec<Vec<AtomicU8>>,
     pointers: Vec<AtomicPtr<c_char>>,

@@ -1,7 +1,7 @@
 //! The helpers for atomics that are too large or too loosely aligned for an instruction, which
 //! compiler-rt's builtins lack.
 //!
-//! They are all sequentially consistent, and ignore the orderings that follow their arguments.
+//! Every helper is sequentially consistent, and ignores the memory orderings that follow its arguments.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{ptr, slice};
@@ -10,7 +10,7 @@ use portable_atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicU128};
 
 use crate::sys::sync::Lock;
 
-/// `name` has lost its leading underscores.
+/// The address of a helper, given its name without the two leading underscores.
 pub(super) fn function(name: &str) -> Option<usize> {
     if let Some(operation) = name.strip_prefix("atomic_") {
         return atomic_helper(operation);
@@ -21,7 +21,7 @@ pub(super) fn function(name: &str) -> Option<usize> {
             match (operation, element) {
                 $(("memcpy" | "memmove", $size) => {
                     unsafe extern "C" fn copy(to: *const $atomic, from: *const $atomic, size: usize) {
-                        // SAFETY: the intrinsic's contract: both have `size` aligned bytes.
+                        // SAFETY: by the intrinsic's contract, both pointers have `size` aligned bytes.
                         let step = |index| unsafe { (*to.add(index)).store((*from.add(index)).load(Relaxed), Relaxed) };
                         let indices = 0..size / size_of::<$atomic>();
                         if to <= from { indices.for_each(step) } else { indices.rev().for_each(step) }
@@ -31,7 +31,7 @@ pub(super) fn function(name: &str) -> Option<usize> {
                 ("memset", $size) => {
                     unsafe extern "C" fn fill(to: *const $atomic, byte: u32, size: usize) {
                         let value = u128::from_ne_bytes([byte as u8; 16]);
-                        // SAFETY: the intrinsic's contract: it has `size` aligned bytes.
+                        // SAFETY: by the intrinsic's contract, `to` has `size` aligned bytes.
                         (0..size / size_of::<$atomic>()).for_each(|index| unsafe { (*to.add(index)).store(value as _, Relaxed) });
                     }
                     fill as *const ()
@@ -65,7 +65,8 @@ unsafe fn update(object: *mut u8, size: usize, mut change: impl FnMut(&mut [u8])
             }
         )*};
     }
-    // Other code may use instructions on the same object.
+    // An object that an instruction can update is updated by one, because other code may do so without
+    // the lock.
     natively!(AtomicU8, u8; AtomicU16, u16; AtomicU32, u32; AtomicU64, u64; AtomicU128, u128);
     let _guard = LOCKS[object.addr() / 64 % LOCKS.len()].lock();
     // SAFETY: the caller's promise, and every access to this object holds the same lock.
@@ -123,7 +124,8 @@ extern "C" fn is_lock_free(size: usize, object: usize) -> bool {
         && (size <= 8 || size == 16 && AtomicU128::is_lock_free())
 }
 
-/// Smaller sizes have instructions, so LLVM only calls the helpers for 16 bytes.
+/// The helper `__atomic_{operation}`. Of the sized helpers, LLVM calls only those for 16 bytes, since
+/// smaller sizes have instructions.
 fn atomic_helper(operation: &str) -> Option<usize> {
     macro_rules! wide {
         ($method:ident) => {{

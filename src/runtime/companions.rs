@@ -1,7 +1,8 @@
-//! Small pieces of IR that are linked into the modules that use them, as a C library's static
-//! parts are. A module's own copy of `atexit` is how a handler gets its owner.
+//! Companions: small pieces of IR that are linked into each module that uses them, as glibc's
+//! `libc_nonshared.a` is into each library. Because a module has its own copy of `atexit`, that copy can
+//! tell the runtime which module a handler belongs to.
 
-/// Bound to the module's [`Owner`](super::handlers::Owner).
+/// The symbol that each link binds to the module's [`Owner`](super::handlers::Owner).
 pub(crate) const OWNER: &[u8] = b"__orcjit_owner";
 
 /// The IR that defines `name`.
@@ -39,8 +40,9 @@ pub(super) fn registrar(name: &str, parameters: &str, helper: &str, arguments: &
     )
 }
 
-/// compiler-rt lacks this. Folding the bits that a double drops into its last one ("round to
-/// odd") makes the first step exact, so the result is rounded once.
+/// The conversion from `x86_fp80` to `bfloat`, which compiler-rt lacks. It goes through a `double`.
+/// Folding the bits that the `double` drops into its last one ("round to odd") makes that step exact, so
+/// the result is rounded once.
 const X87_TO_BFLOAT: &str = "
     define weak hidden bfloat @__truncxfbf2(x86_fp80 %x) {
       %bits = bitcast x86_fp80 %x to i80

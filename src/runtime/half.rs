@@ -1,5 +1,6 @@
-//! Widens a half on an x86-64 without F16C. compiler-rt's helper leaves a signalling NaN as it is,
-//! where the instruction makes it quiet, so results would depend on the CPU.
+//! Widens a half on an x86-64 without F16C. compiler-rt's helper leaves a signalling NaN as it is, where
+//! the instruction makes it quiet, so results would depend on the CPU. This file can go when
+//! compiler-rt's `__extendhfsf2` makes NaNs quiet.
 
 pub(super) fn widen(half: u16) -> f32 {
     const QUIET: u32 = 1 << 22;
@@ -13,7 +14,7 @@ pub(super) fn widen(half: u16) -> f32 {
     f32::from_bits(sign | bits)
 }
 
-/// The half is in the low bits of a floating-point register.
+/// `__extendhfsf2` on Linux and Windows, where the half is in the low bits of a floating-point register.
 pub(super) extern "C" fn widen_from_float_register(register: f32) -> f32 {
     widen(register.to_bits() as u16)
 }

@@ -1,7 +1,7 @@
 //! Destructors, and handlers for `exit`, `fork` and the end of a thread. Each belongs to a module.
 //!
-//! The C library's own lists cannot forget a module's entries in less than linear time, and not
-//! at all on some platforms. So it gets one hook of each kind, and the lists are here.
+//! The C library cannot remove a module's entries from its own lists in less than linear time, and on
+//! some platforms not at all. So the C library gets one hook for each event, and the lists are here.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -26,12 +26,12 @@ pub(super) enum Event {
     InParent,
     InChild,
     QuickExit,
-    /// These run after all of `Exit`, as they do in a program.
+    /// The entries of a module's `.fini_array`. They run after all `Exit` handlers, as in a program.
     Destructor,
     Exit,
 }
 
-/// Sorts so that the last id of `Destructor..=Exit` is the next to run.
+/// A handler's event and its serial number. Of the IDs in `Destructor..=Exit`, the greatest runs next.
 type HandlerId = (Event, u64);
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ struct Handler {
     module: Weak<AnyModule>,
 }
 
-/// What `exit` was called with, once it has been.
+/// The status that was passed to `exit`, or 0 before that.
 static STATUS: AtomicI32 = AtomicI32::new(0);
 
 #[allow(dead_code, reason = "only glibc has `on_exit`")]
@@ -52,10 +52,11 @@ pub(super) fn set_exit_status(status: i32) {
 }
 
 impl Handler {
-    /// An exception that leaves the handler ends the process, as it does under the C library.
+    /// Calls the handler. This function is `extern "C"` so that an exception that leaves the handler ends
+    /// the process, as it does under the C library.
     ///
     /// # Safety
-    /// Its module is loaded, and this is the event that it was registered for.
+    /// The handler's module is loaded, and the event that it was registered for is happening.
     unsafe extern "C" fn run(&self) {
         sys::sync::assert_nothing_held();
         let Self { function, argument, .. } = *self;
@@ -82,7 +83,8 @@ struct HandlerList {
 static HANDLERS: Lock<HandlerList> =
     Lock::new(HandlerList { handlers: BTreeMap::new(), count: 0, exit_hooked: false });
 
-/// A module, as its handlers know it.
+/// Identifies the module that registers a handler or creates a pthread key, as `__dso_handle` does a
+/// shared library.
 #[derive(Default)]
 pub(crate) struct Owner {
     module: OnceBox<Weak<AnyModule>>,
@@ -90,7 +92,7 @@ pub(crate) struct Owner {
 }
 
 impl Owner {
-    /// Called before any of the module's code can run.
+    /// Names the module. This must happen before any of its code can run.
     pub fn attach(&self, module: Weak<AnyModule>) {
         self.module.get_or_init(|| Box::new(module));
     }
@@ -142,7 +144,7 @@ impl Owner {
     /// # Safety
     /// The module is about to unload, and is still mapped.
     pub unsafe fn finish(&self) {
-        // No lock is held while a handler runs: it may add more.
+        // No lock is held while a handler runs, since it is the user's code and may add more handlers.
         while let Some(id) = { self.ids.lock().pop() } {
             let handler = HANDLERS.lock().handlers.remove(&id);
             if let Some(handler) = handler.filter(|_| id.0 >= Event::Destructor) {
@@ -150,16 +152,16 @@ impl Owner {
                 unsafe { handler.run() };
             }
         }
-        // SAFETY: its last handler has run.
+        // SAFETY: the module's last handler has run.
         unsafe { super::os::delete_keys(self) };
     }
 }
 
-/// Runs and removes the handlers of some events, last first, those that they add too.
+/// Runs and removes the handlers of a range of events, last first, including any that they add.
 fn drain(first: Event, last: Event) {
     loop {
         let mut list = HANDLERS.lock();
-        // A module that is unloading on another thread runs its own.
+        // A module that is unloading on another thread runs its own handlers, so those are skipped.
         let next = list
             .handlers
             .range((first, 0)..=(last, u64::MAX))
@@ -171,7 +173,7 @@ fn drain(first: Event, last: Event) {
         };
         let handler = list.handlers.remove(&id);
         drop(list);
-        // SAFETY: `module` keeps it loaded, and the process is ending.
+        // SAFETY: `module` keeps the handler's code loaded, and the process is ending.
         handler.inspect(|handler| unsafe { handler.run() });
         drop(module);
     }
@@ -215,7 +217,7 @@ pub(super) extern "C" fn at_quick_exit(owner: &Owner, function: usize, argument:
     owner.add(Event::QuickExit, function, argument);
 }
 
-/// The pending destructor keeps its module loaded.
+/// Registers the destructor of a thread-local. Until the thread ends, that keeps its module loaded.
 pub(super) extern "C" fn at_thread_exit(owner: &Owner, function: usize, object: *mut c_void) {
     let Some(handler) = owner.handler(function, object as usize) else { return };
     let module: Option<Arc<AnyModule>> = handler.module.upgrade();
@@ -225,7 +227,8 @@ pub(super) extern "C" fn at_thread_exit(owner: &Owner, function: usize, object: 
             unsafe { handler.run() };
             drop(module);
         })),
-        // One of the module's own destructors made the thread-local, which cannot outlive it.
+        // The module is unloading, so one of its own destructors made the thread-local, which must be
+        // destroyed before the unload ends.
         None => owner.add(Event::Exit, function, object as usize),
     }
 }

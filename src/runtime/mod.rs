@@ -13,7 +13,7 @@ pub(crate) mod tls;
 use crate::base::platform::Arch;
 use crate::sys;
 
-/// The address of one of our own builtins.
+/// The address of the builtin called `name`, if orcjit implements it itself.
 pub(crate) fn function(name: &[u8]) -> Option<usize> {
     let name = str::from_utf8(name).ok()?;
     if let Some(address) = os::function(name) {

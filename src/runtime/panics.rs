@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 type Payload = Box<dyn Any + Send>;
 
-/// Spares calls the thread-local until a closure has panicked somewhere.
+/// Whether any closure has ever panicked. Until one has, calls skip the thread-local.
 static EVER_CAUGHT: AtomicBool = AtomicBool::new(false);
 
 thread_local! {

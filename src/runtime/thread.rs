@@ -1,8 +1,8 @@
 //! What the runtime keeps for each thread, until the destructors of its pthread keys have run.
 //!
-//! Rust's own thread-locals cannot hold this. On macOS, dyld keeps an image's thread-locals in one
-//! block under a pthread key whose destructor is `free` (`ThreadLocalVariables.cpp`). That key is
-//! older than ours, so in every round of destructors they are back at their initial values before
+//! Rust's own thread-locals cannot hold this state. On macOS, dyld keeps an image's thread-locals in one
+//! block under a pthread key whose destructor is `free` (`ThreadLocalVariables.cpp`). That key is older
+//! than ours, so in every round of destructors the thread-locals are back at their initial values before
 //! our code runs. So the state is on the heap, and a key of our own remembers where.
 
 use std::cell::Cell;
@@ -49,10 +49,11 @@ pub(super) fn with<R>(body: impl FnOnce(&ThreadState) -> R) -> R {
 
 fn end() {
     let Some(state) = current() else { return };
-    // First, since the modules that unload here may use their thread-locals.
+    // The modules go first, since those that unload here may use their thread-locals.
     with(|thread| thread.key_holds.release_all());
     with(tls::end_thread);
-    // Their destructors may also have set keys. Then the next round comes here again.
+    // Those modules' destructors may have set keys again. The next round of key destructors then comes
+    // back here.
     if with(|thread| !thread.key_holds.is_empty()) {
         return;
     }

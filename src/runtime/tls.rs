@@ -1,8 +1,8 @@
 //! Emulated thread-locals.
 //!
 //! Code finds a thread-local by calling `__emutls_get_address` with its control variable. Unlike
-//! compiler-rt's, this one frees every thread's copy when a module unloads, uses its numbers
-//! again, and can stand in for a native thread-local of a library.
+//! compiler-rt's, this implementation frees every thread's copy when a module unloads, reuses the
+//! variables' numbers, and can stand in for a native thread-local of a library.
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -25,9 +25,9 @@ pub(crate) const PREFIX: &[u8] = b"__emutls_v.";
 #[repr(C)]
 pub(super) struct ControlVariable {
     size: usize,
-    /// 0 in a [`Native`].
+    /// The alignment is 0 in a [`Native`], which is how one is recognised.
     alignment: usize,
-    /// From 1, once it has been used.
+    /// The variable's index in each thread's slots, plus 1. It is 0 until the first access.
     number: AtomicUsize,
     /// The address of the initial value; 0 for zeroes.
     template: usize,
@@ -72,16 +72,17 @@ impl Drop for Native {
     }
 }
 
-/// A thread's copies, by number.
+/// The addresses of one thread's copies of the variables, by index.
 pub(super) type Slots = [AtomicPtr<u8>];
 
 struct Registry {
-    /// Numbers by the address of their control variable.
+    /// Each variable's index, by the address of its control variable.
     numbers: BTreeMap<usize, usize>,
-    /// By number; `None` where the copies are not ours to free.
+    /// The layout of each variable's copies, by index. It is `None` for a library's, which are not ours
+    /// to free.
     layouts: Vec<Option<Layout>>,
     unused: BTreeSet<usize>,
-    /// Each thread's slots, by their address. Only their thread replaces or removes them.
+    /// Each thread's slots, by their address. Only the thread itself replaces or removes its slots.
     threads: BTreeMap<usize, Arc<Slots>>,
 }
 
@@ -185,7 +186,8 @@ impl Registry {
     fn free(&self, slots: &Slots, index: usize) {
         let copy = slots.get(index).map_or(null_mut(), |slot| slot.swap(null_mut(), Relaxed));
         if let Some(layout) = self.layouts.get(index).copied().flatten().filter(|_| !copy.is_null()) {
-            // SAFETY: `create` allocated it with this layout, and its thread or its module is over.
+            // SAFETY: `create` allocated the copy with this layout, and its thread has ended or its
+            // module has unloaded.
             unsafe { alloc::dealloc(copy, layout) };
         }
     }

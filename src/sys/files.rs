@@ -14,7 +14,8 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
     file_access::restrict_folder(DirBuilder::new().recursive(true)).create(path)
 }
 
-/// `path`, or a folder of our own in it if others can write there. Either is made if need be.
+/// Returns `path`, or a folder of our own inside it if others can write there. Either is created if need
+/// be.
 pub(crate) fn private_folder(path: &Path) -> Option<PathBuf> {
     create_folder(path).ok()?;
     if file_access::only_we_can_write(&path.metadata().ok()?) {
@@ -44,7 +45,7 @@ pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file_access::restrict_file(File::options().write(true).create_new(true)).open(path)?.write_all(bytes)
 }
 
-/// perf looks in this one place. A failure only costs it the names.
+/// Appends to the one file in which perf looks for JIT'd symbols. A failure only costs perf the names.
 pub(crate) fn append_to_perf_map(lines: &str) {
     let path = format!("/tmp/perf-{}.map", std::process::id());
     let _ = open(path.as_ref(), File::options().append(true).create(true))

@@ -1,4 +1,5 @@
-//! The OS. Each has the same few items, so no `cfg` leaks upward.
+//! The interface to the OS. Each OS's folder supplies the same items, so callers need no `cfg`. The few
+//! items that only one OS has are for its folder in `runtime::os`.
 
 pub(crate) mod files;
 mod float_state;

@@ -11,7 +11,7 @@ impl StackMemory {
         DefaultStack::new(size).map(Self)
     }
 
-    /// Makes all of the stack usable, and gives it.
+    /// Returns the stack, all of which is always usable here.
     pub fn open(&mut self) -> io::Result<&mut DefaultStack> {
         Ok(&mut self.0)
     }

@@ -6,7 +6,7 @@
 
 use super::features::Switch;
 
-struct Feature {
+struct FeatureProbe {
     /// LLVM's name. Those that the loaded LLVM does not know are dropped later.
     name: &'static str,
     /// Bits of Linux's `AT_HWCAP` words, counted on through them. All must be set.
@@ -22,8 +22,8 @@ const fn row(
     hwcaps: &'static [u32],
     sysctls: &'static [&'static str],
     windows: &'static [u32],
-) -> Feature {
-    Feature { name, hwcaps, sysctls, windows }
+) -> FeatureProbe {
+    FeatureProbe { name, hwcaps, sysctls, windows }
 }
 
 const HWCAP2: u32 = 64;
@@ -32,7 +32,7 @@ const HWCAP3: u32 = 128;
 const SVE: u32 = 22;
 const SME: u32 = HWCAP2 + 23;
 
-const FEATURES: &[Feature] = &[
+const FEATURES: &[FeatureProbe] = &[
     row("aes", &[3, 4], &["AES", "PMULL"], &[30]),
     row("sha2", &[5, 6], &["SHA1", "SHA256"], &[30]),
     row("crc", &[7], &["CRC32"], &[31]),
@@ -103,29 +103,31 @@ const FEATURES: &[Feature] = &[
     row("sme-f16f16", &[SME, HWCAP2 + 42], &["SME_F16F16"], &[83]),
 ];
 
-impl Feature {
-    /// Whether its instructions trap unless the OS has turned them on. An OS that does not know
-    /// such a feature has not.
+impl FeatureProbe {
+    /// Whether the feature's instructions trap unless the OS has turned them on. An OS that does not know
+    /// the feature has not turned them on.
     fn needs_the_os(&self) -> bool {
         self.hwcaps.contains(&SVE) || self.hwcaps.contains(&SME) || matches!(self.name, "fp8" | "mops")
     }
 }
 
-/// `answer` is `None` where the OS does not say. Then the CPU's name decides, if it can.
-fn decode(answer: impl Fn(&Feature) -> Option<bool>) -> Vec<Switch> {
-    let switch = |feature: &Feature| {
+/// Turns the OS's answers into switches. Where `answer` is `None` the OS does not say, and the CPU's name
+/// decides, unless the feature needs the OS.
+fn decode(answer: impl Fn(&FeatureProbe) -> Option<bool>) -> Vec<Switch> {
+    let switch = |feature: &FeatureProbe| {
         let on = answer(feature).or(feature.needs_the_os().then_some(false))?;
         Some(Switch::new(feature.name, on))
     };
     FEATURES.iter().filter_map(switch).collect()
 }
 
-/// `words` are `AT_HWCAP`, `AT_HWCAP2` and `AT_HWCAP3`.
+/// Decodes Linux's `AT_HWCAP`, `AT_HWCAP2` and `AT_HWCAP3`.
 pub(crate) fn from_hwcaps(words: [u64; 3]) -> Vec<Switch> {
     decode(|feature| Some(feature.hwcaps.iter().all(|bit| words[*bit as usize / 64] >> (bit % 64) & 1 == 1)))
 }
 
-/// `sysctl` is given a full name, and returns `None` if this macOS does not have it.
+/// Decodes macOS's flags. `sysctl` is given a full name, and returns `None` if this macOS does not have
+/// it.
 pub(crate) fn from_sysctl(sysctl: impl Fn(&str) -> Option<bool>) -> Vec<Switch> {
     decode(|feature| {
         let answers = feature.sysctls.iter().map(|name| sysctl(&format!("hw.optional.arm.FEAT_{name}")));
@@ -133,7 +135,7 @@ pub(crate) fn from_sysctl(sysctl: impl Fn(&str) -> Option<bool>) -> Vec<Switch> 
     })
 }
 
-/// `is_present` is `IsProcessorFeaturePresent`.
+/// Decodes the answers of Windows's `IsProcessorFeaturePresent`.
 pub(crate) fn from_windows(is_present: impl Fn(u32) -> bool) -> Vec<Switch> {
     // Windows says no to a number that it does not know, and those from here on are recent.
     const FIRST_RECENT: u32 = 46;

@@ -12,12 +12,13 @@ use crate::ffi::target::Catalog;
 /// A machine, as its OS describes it.
 #[derive(Clone, Debug)]
 pub(crate) struct HostCpu {
-    /// LLVM's name for it, if LLVM knows it.
+    /// LLVM's name for the CPU, if LLVM knows it.
     pub name: String,
     /// Every feature that can be probed, and whether the OS has enabled it.
     pub features: Vec<Switch>,
 }
 
+/// The CPU and features that the user has asked for.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CpuRequest {
     pub cpu: Option<String>,
@@ -25,14 +26,16 @@ pub(crate) struct CpuRequest {
     pub reserve_x18: bool,
 }
 
+/// The CPU and features that code is generated for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct CpuChoice {
     pub cpu: String,
     /// How the features differ from those that the CPU's name implies. LLVM hashes this list at
     /// every query of a function's subtarget, so it is kept short.
     pub changes: Vec<Switch>,
-    /// `changes`, after the probed features that are on.
+    /// The list that users are shown: the probed features that are on, and then `changes`.
     pub described: Vec<Switch>,
+    /// Every feature that is on, with those that others imply.
     pub enabled: BTreeSet<String>,
     /// What the machine that will run the code is known not to have.
     pub lacking: BTreeSet<String>,
@@ -74,7 +77,8 @@ pub(crate) fn choose(
         }
         switches.push(switch);
     }
-    // Last, since turning a feature off also turns off all that builds on it: SVE2 goes with SVE.
+    // The missing features come last, since turning a feature off also turns off all that build on it:
+    // SVE2 goes with SVE.
     switches.extend(lacking.iter().map(|name| Switch::new(name, false)));
     let forced = platform.owns_x18() || (platform.arch == Arch::AArch64 && request.reserve_x18);
     switches.extend(forced.then(|| Switch::new(RESERVE_X18, true)));
@@ -94,6 +98,7 @@ pub(crate) fn choose(
     Ok(CpuChoice { cpu: cpu.to_owned(), changes, described, enabled, lacking, reserve_x18 })
 }
 
+/// The features that turning `switch` on adds to those of a baseline CPU.
 fn implied_by(catalog: &Catalog, platform: Platform, switch: &Switch) -> BTreeSet<String> {
     let cpu = if platform.arch == Arch::X86_64 { "x86-64" } else { "generic" };
     let with = catalog.enabled(cpu, &features::join([switch]));

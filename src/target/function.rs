@@ -20,13 +20,14 @@ pub(crate) struct Attributes {
 /// The ways in which a function with given attributes can be compiled.
 #[derive(Debug)]
 pub(crate) struct AttributeChoices {
-    /// With the target's CPU in place of a baseline one, and without what the host lacks.
+    /// The attributes with the target's CPU in place of a baseline one, and without the features that the
+    /// host lacks.
     pub preferred: Attributes,
     /// As `preferred`, except that a baseline CPU stays if the function names it.
     pub unraised: Attributes,
-    /// With all that was asked for.
+    /// The attributes with every feature that the function asks for.
     pub as_asked: Attributes,
-    /// What was asked for and the host lacks.
+    /// The features that the function asks for and the host lacks.
     pub lacking: BTreeSet<String>,
 }
 
@@ -48,7 +49,8 @@ impl Target {
                 switches.extend(lacking.iter().map(|name| Switch::new(name, false)));
                 enabled = catalog.enabled(cpu, &features::join(&switches));
             }
-            // A function's own list replaces the target machine's, so each must carry this.
+            // A function's own list of features replaces the target machine's, so each list must reserve
+            // x18 again.
             switches.extend(choice.reserve_x18.then(|| Switch::new(RESERVE_X18, true)));
             let vector_width = vector_width(arch, &enabled);
             (Attributes { cpu: cpu.to_owned(), features: features::join(&switches), vector_width }, lacking)

@@ -1,4 +1,5 @@
-//! From a description of the host to a triple, a CPU, features and a code model. Pure policy.
+//! Chooses a triple, a CPU, features and a code model from a description of a machine. Only `host` asks
+//! the real machine, so every platform's choices can be tested on any other.
 
 pub(crate) mod aarch64;
 pub(crate) mod cpu;

@@ -1,6 +1,9 @@
-//! The helpers for fp128 and bfloat, which compiler-rt leaves out of its archive for macOS.
+//! The helpers for fp128 and bfloat, which compiler-rt leaves out of its archives for macOS and MSVC.
+//! They can go when those archives have them: see
+//! <https://github.com/rust-lang/compiler-builtins/issues/567>.
 
-/// Rust's own runtime has these, built by the same code generator, and so with the ABI it expects.
+/// Looks a name up in Rust's `compiler_builtins`. LLVM compiled those too, so they have the ABI that it
+/// expects.
 macro_rules! from_rust {
     ($wanted:expr; $($name:ident)*) => {{
         unsafe extern "C" {
@@ -34,7 +37,7 @@ extern "C" fn float_to_bfloat(value: f32) -> f32 {
     f32::from_bits(rounded >> 16)
 }
 
-/// Rounding the first step to odd makes the two steps round once.
+/// Converts through a float. Rounding that step to odd makes the two steps round only once.
 extern "C" fn double_to_bfloat(value: f64) -> f32 {
     let nearest = value as f32;
     if value.is_nan() || f64::from(nearest) == value {

@@ -1,4 +1,4 @@
-//! What this CPU can do.
+//! The CPU's features, from the kernel's auxiliary vector.
 
 use crate::base::cpu::FeatureSource;
 

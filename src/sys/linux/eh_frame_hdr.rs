@@ -19,7 +19,8 @@ use crate::sys::unix::eh_frame::Fde;
 /// with address space. Rows take a 32nd of the lane, up to the highest address ever used.
 const BYTES_PER_ROW: usize = 256;
 
-/// The header: a version, three encodings, a pointer to `.eh_frame` and the number of rows.
+/// The offsets of the number of rows and of the first row. Before them come a version, three encodings
+/// and a pointer to `.eh_frame`.
 const COUNT: usize = 8;
 const ROWS: usize = 12;
 
@@ -107,7 +108,8 @@ impl EhFrameHdr {
         if entries.len() >= rows.len() || !entries.iter().all(|entry| slab.contains(&entry.address)) {
             return false;
         }
-        // Without this row, a search could end at the FDE of a neighbour that is unloading.
+        // A row covers the code before the first function. Without it, a search could end at the FDE of a
+        // neighbour that is unloading.
         let before = (code.start < first.code).then(|| self.no_function_at(code.start));
         let padded = before.iter().chain(entries).chain(iter::repeat(last));
         rows.clone().zip(padded).for_each(|(row, entry)| self.store(row, *entry));

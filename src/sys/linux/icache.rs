@@ -21,8 +21,8 @@ pub(super) unsafe fn publish(code: Range<usize>) {
     // SAFETY: `membarrier` touches no memory.
     let membarrier =
         |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } == 0;
-    // It fails until the process has registered. Before Linux 4.16 it always does, and a running
-    // thread synchronises only at its next interrupt or system call.
+    // `SYNC_CORE` fails until the process has registered for it. Before Linux 4.16 it always fails, and a
+    // running thread synchronises only at its next interrupt or system call.
     if !membarrier(SYNC_CORE) && membarrier(REGISTER_SYNC_CORE) {
         membarrier(SYNC_CORE);
     }

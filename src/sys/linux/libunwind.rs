@@ -17,8 +17,8 @@ const NAMES: [&CStr; 2] = if cfg!(target_arch = "x86_64") {
 
 static ADDRESSES: OnceBox<[usize; 2]> = OnceBox::new();
 
-/// Finds the library if the process has loaded it, and keeps it loaded from then on. This searches
-/// the disk, so it is done only beside other calls of `dlopen`.
+/// Finds libunwind if the process has loaded it, and keeps it loaded from then on. `RTLD_NOLOAD` searches
+/// the disk, so this is called only where we call `dlopen` anyway.
 pub(super) fn find_if_loaded() {
     if ADDRESSES.get().is_some() {
         return;

@@ -16,7 +16,7 @@ use crate::sys::unix::process::on_fork;
 use crate::sys::unix::signals::BlockedSignals;
 
 const USABLE: u8 = 0;
-/// This is a forked child, and may have inherited the lock of `dl_iterate_phdr` from a thread that
+/// The state of a forked child, which may have inherited the lock of `dl_iterate_phdr` from a thread that
 /// it lacks. glibc resets the loader's other locks in a child, but not that one.
 const UNPROBED: u8 = 1;
 const UNUSABLE: u8 = 2;
@@ -59,8 +59,9 @@ pub(crate) fn watch_loader_across_forks() {
     on_fork(before, in_parent, in_child);
 }
 
-/// Whether the lock of `dl_iterate_phdr` can be taken. There is no way to only try it, so a thread
-/// is sacrificed. Unwinders take that lock for each frame, so it is often held at a `fork`.
+/// Whether the lock of `dl_iterate_phdr` can be taken. Unwinders take that lock for each frame, so it is
+/// often held at a `fork`. glibc has no way to only try it, so a new thread takes it, and is abandoned if
+/// it blocks.
 fn library_list_is_unlocked() -> bool {
     const PATIENCE: Duration = Duration::from_secs(1);
     extern "C" fn stop(_: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {

@@ -1,9 +1,10 @@
 //! Keeps `exit` from destroying the function-local statics that LLVM makes while it works for us.
 //!
-//! Such a static registers its destructor with `__cxa_atexit` at its first use, in the middle of some
-//! compile. `exit` would run that before any handler of ours, under a thread that is still compiling
-//! or before a handler of the host's that compiles. So the GOT entry through which LLVM's image calls
-//! `__cxa_atexit` is pointed at a filter. Calls from outside our work in LLVM pass through unchanged.
+//! A function-local static registers its destructor with `__cxa_atexit` at its first use, in the middle
+//! of some compile. `exit` would run that destructor before any handler of ours, under a thread that is
+//! still compiling or before a handler of the host's that compiles. So the GOT entry through which LLVM's
+//! image calls `__cxa_atexit` is pointed at a filter. Calls from outside our work in LLVM pass through
+//! unchanged.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::transmute;
@@ -23,7 +24,7 @@ const NAME: &CStr = c"__cxa_atexit";
 
 type Register = unsafe extern "C" fn(usize, usize, usize) -> c_int;
 
-/// The C library's own function.
+/// The address of the C library's own `__cxa_atexit`.
 static REAL: AtomicUsize = AtomicUsize::new(0);
 
 /// # Safety

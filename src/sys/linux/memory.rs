@@ -19,7 +19,7 @@ use crate::sys::unix::mapping::{Mapping, check, page_size};
 
 pub(crate) struct Reservation {
     mapping: Mapping,
-    /// What makes the loader know of the pages, unless no library could be loaded.
+    /// The library through which the loader knows of the pages, unless none could be loaded.
     library: Option<SlabLibrary>,
     lanes: [Range<usize>; 3],
     /// How many bytes of each lane are accessible. `mlockall` makes all such pages resident, so a lane
@@ -27,7 +27,8 @@ pub(crate) struct Reservation {
     opened: Lock<[usize; 3]>,
     /// Where each module's data ends, as an offset in the data lane. Collectors scan up to the last.
     data_ends: Lock<BTreeSet<usize>>,
-    /// `PR_SET_MDWE` or SELinux has refused to make anonymous memory executable.
+    /// Whether code is mapped from files, because `PR_SET_MDWE` or SELinux has refused to make anonymous
+    /// memory executable.
     code_from_files: AtomicBool,
 }
 
@@ -72,7 +73,8 @@ impl Reservation {
         self.library.as_ref().map(|library| library.eh_frame_hdr.clone())
     }
 
-    /// Keeps what collectors scan of the data lane no longer than what modules use of it.
+    /// Records that a module has taken or left `pages`, so that conservative collectors scan the data
+    /// lane only as far as modules use it.
     fn track_data(&self, pages: &Range<usize>, is_used: bool) {
         let Some(library) = &self.library else { return };
         let (mut ends, end) = (self.data_ends.lock(), pages.end - self.lanes[Lane::Data as usize].start);
@@ -112,7 +114,7 @@ impl Reservation {
         Ok(())
     }
 
-    /// Returns false if the pages may not be made executable.
+    /// Gives `pages` their lane's permissions. Returns false if the OS forbids making them executable.
     ///
     /// # Safety
     /// Nothing uses `pages`.
@@ -211,8 +213,8 @@ impl Reservation {
         unsafe {
             if lane == Lane::Code && self.code_from_files.load(Relaxed) {
                 let _ = self.mapping.replace(&pages, PROT_NONE, -1);
-            // Unlike a change of permissions, advice splits no mapping. The first kind refuses locked
-            // pages, and the second came with Linux 5.18.
+            // Unlike a change of permissions, `madvise` splits no mapping. `MADV_DONTNEED` refuses locked
+            // pages, and `MADV_DONTNEED_LOCKED` came with Linux 5.18.
             } else if [libc::MADV_DONTNEED, libc::MADV_DONTNEED_LOCKED]
                 .iter()
                 .all(|&advice| libc::madvise(start, size, advice) != 0)

@@ -1,6 +1,10 @@
 //! Registers unwind tables with `__register_frame`, for a slab that could not be made a library.
 //!
 //! Only the unwinder that orcjit itself is linked to learns of them.
+//!
+//! The checks here call `_Unwind_Find_FDE` under a `ForkGuard`, since it takes the unwinder's lock. It
+//! may also call `dl_iterate_phdr`, which is an exception to the rule against loader calls. That
+//! function's lock is not the one that the loader holds while it runs constructors.
 
 use std::ffi::c_void;
 
@@ -66,7 +70,8 @@ impl RegisteredFrames {
         // A first search also makes libgcc sort the table, which it must not do in a signal handler.
         let (first, last) = (frames.entries[0], frames.entries[frames.entries.len() - 1]);
         let loses_the_end = is_found(first.code) && !is_found(last.code + last.size - 1);
-        // Two tables can interleave, as Mach-O's do, which no other address would change.
+        // Two tables can interleave, as Mach-O's do. Moving the module to another address would not help
+        // then.
         let is_complete = !loses_the_end || frames.tables.len() > 1;
         Self { records, is_complete }
     }

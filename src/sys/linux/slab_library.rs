@@ -37,7 +37,7 @@ enum ProgramHeader {
     Code,
     Dynamic,
     EhFrameHdr,
-    /// Without this header, the loader would make every thread's stack executable.
+    /// `PT_GNU_STACK`, without which the loader would make every thread's stack executable.
     Stack,
 }
 
@@ -49,7 +49,7 @@ impl ProgramHeader {
 
 const HEADER_COUNT: usize = ProgramHeader::Stack as usize + 1;
 
-/// The whole file. It has no padding between its fields.
+/// The bytes of the library's file. The structure has no padding between its fields.
 #[repr(C)]
 struct LibraryFile {
     elf: Elf64_Ehdr,
@@ -178,8 +178,9 @@ fn unique_path(file: &File) -> io::Result<CString> {
 }
 
 impl SlabLibrary {
-    /// `None` where no library can be loaded: with no `/proc`, no `memfd_create` or no free file
-    /// descriptor, for example.
+    /// Loads a library with room for an `.eh_frame_hdr` and for `space` bytes of lanes. Returns `None`
+    /// where none can be loaded: with no `/proc`, no `memfd_create` or no free file descriptor, for
+    /// example.
     pub fn load(hdr_size: usize, space: usize) -> Option<Self> {
         let prefix_size = (size_of::<LibraryFile>() + hdr_size).next_multiple_of(page_size());
         let contents = LibraryFile::new(hdr_size, prefix_size, space);
@@ -247,7 +248,7 @@ impl SlabLibrary {
 unsafe fn open(path: &CStr) -> Option<(NonNull<c_void>, usize)> {
     let mut map = ptr::null_mut::<LinkMap>();
     // SAFETY: the library has no code to run. `dlinfo` gives the loader's record of a live handle,
-    // whose name is a C string on the heap and whose base is where the `LibraryFile` are, writable.
+    // whose name is a C string on the heap and whose base is where the `LibraryFile` is, writable.
     unsafe {
         let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL))
         else {

@@ -15,7 +15,7 @@ const ALWAYS_OPEN: usize = 512 << 10;
 /// uses, most of this stack is inaccessible.
 pub(crate) struct StackMemory {
     mapping: Mapping,
-    /// Without the guard page below it.
+    /// The stack's addresses, without the guard page below them.
     usable: Range<usize>,
 }
 
@@ -32,7 +32,7 @@ impl StackMemory {
         self.usable.start..self.usable.end - ALWAYS_OPEN
     }
 
-    /// Makes all of the stack usable, and gives it.
+    /// Makes all of the stack accessible, and returns it.
     pub fn open(&mut self) -> io::Result<&mut Self> {
         let (start, size) = self.mapping.span(&self.depths());
         // SAFETY: the pages are ours, and only gain permissions. Locked ones would all become resident.
@@ -45,7 +45,8 @@ impl StackMemory {
 
     /// Undoes [`open`](Self::open), until that is next called.
     pub fn close(&mut self) {
-        // SAFETY: whatever runs on the stack borrows it, so nothing does.
+        // SAFETY: code that runs on the stack borrows it, and `self` is borrowed exclusively, so none is
+        // running.
         let _ = unsafe { self.mapping.protect(&self.depths(), PROT_NONE) };
     }
 }

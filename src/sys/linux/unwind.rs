@@ -30,7 +30,7 @@ pub(crate) fn prepare_unwinders() {
     });
 }
 
-/// The unwind tables of one slab. `None` if the slab is not a library.
+/// The `.eh_frame_hdr` of one slab, or `None` if the slab is not a library.
 pub(crate) struct UnwindTables(Option<Arc<Lock<EhFrameHdr>>>);
 
 /// A module's unwind table, which unwinders can see. Dropping this hides it again.

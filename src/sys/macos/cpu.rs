@@ -1,4 +1,4 @@
-//! What this CPU can do.
+//! The CPU's features, from `sysctl`.
 
 use std::ffi::CString;
 use std::ptr;

@@ -21,7 +21,7 @@ struct GroupApi {
 #[derive(Clone, Copy)]
 pub(crate) struct Libunwind {
     single: GroupApi,
-    /// macOS 12 and LLVM 13 do not have this.
+    /// The functions for whole tables, which macOS 12 and LLVM 13 do not have.
     whole: Option<GroupApi>,
 }
 
@@ -70,8 +70,8 @@ impl Drop for FdeGroups {
 
 /// Whether `__unw_add_dynamic_eh_frame_section` would take every FDE of `table`, and stay inside it.
 ///
-/// It gives up in silence at an FDE whose CIE is not the last one before it. And older versions
-/// need [`TRAILER`] to stop them.
+/// That function gives up in silence at an FDE whose CIE is not the last one before it, and its older
+/// versions need [`TRAILER`] to stop them.
 pub(crate) fn can_be_read_whole(table: &[u8]) -> bool {
     let word = |offset: usize| Some(u32::from_le_bytes(*table.get(offset..)?.first_chunk()?) as usize);
     let (mut offset, mut cie) = (0, 0..0);

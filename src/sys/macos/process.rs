@@ -17,7 +17,8 @@ pub(crate) fn on_thread_exit(handler: Box<dyn FnOnce()>) {
     unsafe { _tlv_atexit(run, argument) };
 }
 
-/// An older macOS has neither this nor `quick_exit`.
+/// Registers `handler` with `at_quick_exit`. An older macOS lacks that, but then it lacks `quick_exit`
+/// too.
 pub(crate) fn on_quick_exit(handler: extern "C" fn()) {
     if let Some(address) = find_in_process(c"at_quick_exit") {
         // SAFETY: this is the function's type in C11.

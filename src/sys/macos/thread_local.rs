@@ -1,7 +1,7 @@
 //! A library's own thread-locals.
 //!
-//! For one of these, `dlsym` gives its descriptor (`APIs::dlsym` in dyld), where glibc's gives the
-//! calling thread's copy.
+//! For a thread-local, macOS's `dlsym` gives its descriptor (`APIs::dlsym` in dyld), where glibc's gives
+//! the calling thread's copy.
 
 use std::ffi::{c_char, c_ulong, c_void};
 use std::mem::MaybeUninit;
@@ -25,7 +25,8 @@ struct Descriptor {
 #[derive(Clone, Copy)]
 pub(crate) struct ThreadLocalSymbol {
     address: usize,
-    /// IR may be wrong about that. All threads then share the variable, as they do on Linux.
+    /// False if the symbol is really an ordinary variable. All threads then share it, as they do on
+    /// Linux.
     is_descriptor: bool,
 }
 

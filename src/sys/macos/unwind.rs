@@ -33,8 +33,12 @@ struct DynamicUnwindSections {
     tables: [usize; 4],
 }
 
-/// Since macOS 14, resuming at a landing pad reads the header of its image, and crashes if there
-/// is none. We give no table here: libunwind would cache its entries beyond the module's life.
+/// Tells libunwind which image an address of JIT'd code belongs to.
+///
+/// Since macOS 14, resuming at a landing pad reads the Mach-O header of the pad's image, and crashes if
+/// there is none (<https://github.com/flyinghead/flycast/pull/2211> has the same crash and cure). So
+/// JIT'd code borrows our own header. This can go when every supported libunwind checks for a missing
+/// header. No table is given here, since libunwind would cache its entries beyond the module's life.
 extern "C" fn find_image(address: usize, sections: &mut MaybeUninit<DynamicUnwindSections>) -> c_int {
     let _fork = ForkGuard::enter();
     let code = CODE.read().unwrap_or_else(PoisonError::into_inner);
@@ -45,7 +49,8 @@ extern "C" fn find_image(address: usize, sections: &mut MaybeUninit<DynamicUnwin
     is_ours.into()
 }
 
-/// Never undone: dyld does not unload an image that has thread-locals, as this one has.
+/// Registers [`find_image`] with libunwind, which ignores a second registration. This is never undone,
+/// since dyld does not unload an image that has thread-locals, as ours has.
 fn install_finder() {
     type Add =
         unsafe extern "C" fn(extern "C" fn(usize, &mut MaybeUninit<DynamicUnwindSections>) -> c_int) -> c_int;
@@ -84,7 +89,7 @@ pub(crate) struct UnwindTables {
 /// A module's unwind table, which the unwinder can see. Dropping this hides it again.
 pub(crate) struct Registration {
     code: usize,
-    // Dropped in this order, since the groups point into the translated table.
+    // The fields are dropped in this order, since the groups point into the translated table.
     _groups: FdeGroups,
     _translated: Box<[u8]>,
 }

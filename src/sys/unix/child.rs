@@ -25,7 +25,7 @@ impl Read for ChildChannel {
 }
 
 impl Write for ChildChannel {
-    /// A child that has crashed must not get the host a `SIGPIPE`.
+    /// Writes with `MSG_NOSIGNAL`, so that a child that has crashed does not get the host a `SIGPIPE`.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // SAFETY: the socket is open, and the bytes come with their length.
         let sent =
@@ -55,8 +55,8 @@ pub(crate) struct HostWatch {
 }
 
 impl HostWatch {
-    /// A child that the host has forked can keep the socket open, and the parent may be a wrapper
-    /// script, so either sign counts.
+    /// Whether the socket has closed or the parent has changed. Either sign counts, since a child that
+    /// the host has forked can keep the socket open, and the parent may be a wrapper script.
     pub fn is_gone(&self) -> bool {
         let mut socket = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
         // SAFETY: there is one live entry.

@@ -30,9 +30,9 @@ pub(crate) const TRAILER: [u8; 64] = {
 
 const RECORD_SIZE: usize = 32;
 
-/// A function's frame at its calls.
+/// The layout of a function's frame where it makes calls.
 #[derive(Debug, PartialEq)]
-struct Frame {
+struct FrameLayout {
     /// The register and the offset that give the caller's stack pointer.
     base: (u8, u64),
     /// Each saved register, and how many words below that address it is.
@@ -45,7 +45,7 @@ fn field(encoding: u32, mask: u32) -> u64 {
 
 const MODE: u32 = 0x0f00_0000;
 
-fn aarch64(encoding: u32) -> Option<Frame> {
+fn aarch64(encoding: u32) -> Option<FrameLayout> {
     const PAIRS: [(u32, u8); 9] =
         [(0, 19), (1, 21), (2, 23), (3, 25), (4, 27), (8, 72), (9, 74), (10, 76), (11, 78)];
     let (base, record) = match field(encoding, MODE) {
@@ -55,10 +55,10 @@ fn aarch64(encoding: u32) -> Option<Frame> {
     };
     let pairs = PAIRS.iter().filter(|(bit, _)| encoding >> bit & 1 == 1);
     let registers = record.iter().copied().chain(pairs.flat_map(|&(_, first)| [first, first + 1]));
-    Some(Frame { base, saved: registers.zip(1..).collect() })
+    Some(FrameLayout { base, saved: registers.zip(1..).collect() })
 }
 
-fn x86_64(encoding: u32, code: &[u8]) -> Option<Frame> {
+fn x86_64(encoding: u32, code: &[u8]) -> Option<FrameLayout> {
     const REGISTERS: [u8; 6] = [3, 12, 13, 14, 15, 6];
     const RBP: u8 = 6;
     const RSP: u8 = 7;
@@ -71,7 +71,7 @@ fn x86_64(encoding: u32, code: &[u8]) -> Option<Frame> {
                 saved.push((*REGISTERS.get(number as usize)?, (2 + size).checked_sub(slot)?));
             }
         }
-        return Some(Frame { base: (RBP, 16), saved });
+        return Some(FrameLayout { base: (RBP, 16), saved });
     }
     let size = match mode {
         2 => 8 * size,
@@ -90,11 +90,11 @@ fn x86_64(encoding: u32, code: &[u8]) -> Option<Frame> {
         saved.push((left.remove(digit as usize), 1 + count - index));
         order %= weight;
     }
-    Some(Frame { base: (RSP, size), saved })
+    Some(FrameLayout { base: (RSP, size), saved })
 }
 
-/// `None` if the record leaves the function to DWARF, or means nothing.
-fn frame(arch: Arch, encoding: u32, code: &[u8]) -> Option<Frame> {
+/// Decodes a record's encoding. Returns `None` if it leaves the function to DWARF, or is invalid.
+fn frame(arch: Arch, encoding: u32, code: &[u8]) -> Option<FrameLayout> {
     match arch {
         Arch::AArch64 => aarch64(encoding),
         Arch::X86_64 => x86_64(encoding, code),
@@ -130,7 +130,7 @@ pub(super) fn translate(
     for record in records.as_chunks::<RECORD_SIZE>().0 {
         let word = |index: usize| record.as_chunks::<8>().0[index];
         let [start, shape] = [0, 1].map(|index| u64::from_le_bytes(word(index)));
-        let (size, encoding, personality, handlers) = (shape as u32, (shape >> 32) as u32, word(2), word(3));
+        let (size, encoding, personality, lsda) = (shape as u32, (shape >> 32) as u32, word(2), word(3));
         if size == 0 || described(start as usize) {
             continue;
         }
@@ -139,7 +139,7 @@ pub(super) fn translate(
         let function = code.get(within).ok_or_else(|| {
             format!("an entry of its unwind table claims {size} bytes, which reach outside its code")
         })?;
-        let Some(Frame { base, saved }) = frame(arch, encoding, function) else { continue };
+        let Some(FrameLayout { base, saved }) = frame(arch, encoding, function) else { continue };
 
         let mut rules = vec![DW_CFA_def_cfa.0, base.0];
         push_leb128(&mut rules, base.1);
@@ -148,16 +148,16 @@ pub(super) fn translate(
             push_leb128(&mut rules, words);
         }
         // Each function has a CIE of its own, since that is what holds the personality.
-        let (common, factors) = (table.len(), [1, DATA_ALIGNMENT_MINUS_8, return_address]);
+        let (cie, factors) = (table.len(), [1, DATA_ALIGNMENT_MINUS_8, return_address]);
         let extra = if personality == [0; 8] {
             push_record(&mut table, &[b"\0\0\0\0\x01zR\0", &factors, &[1, absolute]]);
             vec![0]
         } else {
             let head = b"\0\0\0\0\x01zPLR\0";
             push_record(&mut table, &[head, &factors, &[11, absolute], &personality, &[absolute; 2]]);
-            [&[8][..], &handlers].concat()
+            [&[8][..], &lsda].concat()
         };
-        let back = ((table.len() + 4 - common) as u32).to_le_bytes();
+        let back = ((table.len() + 4 - cie) as u32).to_le_bytes();
         push_record(&mut table, &[&back, &word(0), &u64::from(size).to_le_bytes(), &extra, &rules]);
     }
     table.extend(TRAILER);
@@ -171,7 +171,8 @@ mod tests {
 
     use super::*;
 
-    /// Our own compiler asks for more than the compact form can say.
+    /// Compiles with clang, since orcjit's own compiler asks for more unwind information than the compact
+    /// form can hold.
     fn compile(triple: &str, ir: &str) -> Vec<u8> {
         let source = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&source, ir).unwrap();
@@ -185,7 +186,7 @@ mod tests {
     }
 
     /// The frames that each entry of a DWARF table goes through.
-    fn rows(table: &[u8]) -> Vec<Vec<Frame>> {
+    fn rows(table: &[u8]) -> Vec<Vec<FrameLayout>> {
         let (section, bases) =
             (EhFrame::new(table, gimli::LittleEndian), BaseAddresses::default().set_eh_frame(0));
         let (mut records, mut all) = (section.entries(&bases), Vec::new());
@@ -202,7 +203,7 @@ mod tests {
                 });
                 let mut saved: Vec<_> = saved.collect();
                 saved.sort_unstable();
-                frames.push(Frame { base: (register.0 as u8, offset as u64), saved });
+                frames.push(FrameLayout { base: (register.0 as u8, offset as u64), saved });
             }
             all.push(frames);
         }
@@ -236,7 +237,7 @@ mod tests {
                 .map(|name| file.section_by_name(name).unwrap().data().unwrap());
             let (mut compared, mut modes) = (0, std::collections::BTreeSet::new());
             for (record, theirs) in records.chunks(RECORD_SIZE).zip(rows(dwarf)) {
-                // What linking would do.
+                // The function's start is relocated, as linking would do.
                 let start = u64::from_le_bytes(*record.first_chunk().unwrap()) + code.as_ptr() as u64;
                 let linked = [&start.to_le_bytes(), &record[8..]].concat();
                 for ours in rows(&translate(arch, &linked, code, |_| false).unwrap()) {

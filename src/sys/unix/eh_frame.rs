@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
 
-/// A function's entry in the table.
+/// A frame description entry: the start and size of a function's code, and the address of the entry
+/// itself.
 #[derive(Clone, Copy)]
 pub(in crate::sys) struct Fde {
     pub code: usize,
@@ -13,8 +14,8 @@ pub(in crate::sys) struct Fde {
     pub address: usize,
 }
 
-/// The entries, ordered by their code. One that claimed more than the module's `code` would break
-/// the unwinding of other code, the host's too.
+/// The FDEs of `table`, ordered by their code. An FDE that reaches outside the module's `code` is an
+/// error, since it would break the unwinding of other code, the host's too.
 pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<Fde>, String> {
     let malformed = |error: gimli::Error| format!("its unwind table is malformed: {error}");
     let start = table.as_ptr() as usize;

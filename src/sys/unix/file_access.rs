@@ -16,12 +16,13 @@ pub fn restrict_folder(builder: &mut DirBuilder) -> &mut DirBuilder {
     builder.mode(0o700)
 }
 
-/// Neither a link nor a pipe that has been put in a file's place is followed or waited for.
+/// Makes a new file private. If a symbolic link or a FIFO has been put in the file's place, opening it
+/// neither follows the link nor blocks.
 pub fn restrict_file(options: &mut OpenOptions) -> &mut OpenOptions {
     options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
 }
 
-/// Writing past this would raise `SIGXFSZ`.
+/// The limit on a file's size. Writing past it would raise `SIGXFSZ`.
 pub fn largest_file() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` is a place for the result.

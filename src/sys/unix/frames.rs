@@ -9,11 +9,12 @@ use crate::base::layout::LinkedSection;
 use crate::sys::HOST;
 
 pub(in crate::sys) struct Frames {
-    /// Of all the tables, ordered by their code.
+    /// The FDEs of all the tables, ordered by their code.
     pub entries: Vec<Fde>,
     /// The addresses of the tables that have entries.
     pub tables: Vec<usize>,
-    /// What compact records became. It must outlive the entries' registration.
+    /// The DWARF table that Mach-O's compact records were translated to. It must outlive the FDEs'
+    /// registration.
     pub translated: Box<[u8]>,
 }
 

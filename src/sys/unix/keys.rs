@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 pub(crate) type PthreadKey = libc::pthread_key_t;
 pub(crate) type Destructor = Option<unsafe extern "C" fn(*mut c_void)>;
 
-/// The error is an `errno`.
+/// Creates a key, or returns an `errno`.
 ///
 /// # Safety
 /// The destructor is sound to call with any value that is set, until the key is deleted.

@@ -14,7 +14,8 @@ fn find(handle: *mut c_void, name: &CStr) -> Option<usize> {
     NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(|address| address.as_ptr() as usize)
 }
 
-/// For a thread-local, gives the calling thread's address on Linux, and its descriptor on macOS.
+/// Looks a symbol up in the global scope. For a thread-local, the result is the calling thread's address
+/// on Linux, and the descriptor on macOS.
 pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
     find(libc::RTLD_DEFAULT, name)
 }
@@ -46,8 +47,8 @@ impl Library {
         }
     }
 
-    /// Finds what the library defines, and what only its dependencies do. For `malloc` or
-    /// `environ`, the process may have replaced a dependency's definition with its own.
+    /// Finds a symbol of the library or of its dependencies. A dependency's symbol is skipped if the
+    /// process has another definition, since the host may have interposed `malloc` or `environ`.
     pub fn find(&self, name: &CStr) -> Option<usize> {
         let address = find(self.0.as_ptr(), name)?;
         (find_in_process(name).is_none_or(|global| global == address) || self.may_own(address))

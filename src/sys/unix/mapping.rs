@@ -1,4 +1,4 @@
-//! Address space.
+//! Reserves ranges of addresses with `mmap`, and changes their pages.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -24,7 +24,8 @@ pub(in crate::sys) struct Mapping {
 }
 
 impl Mapping {
-    /// `flags` are added to those of anonymous memory.
+    /// Maps `size` bytes of anonymous memory at a multiple of `alignment`, with `flags` added to the
+    /// usual ones.
     pub fn new(size: usize, alignment: usize, protection: c_int, flags: c_int) -> io::Result<Self> {
         let padded = Self::padded(size, alignment);
         // SAFETY: the kernel chooses the address, so nothing is replaced.

@@ -24,8 +24,8 @@ pub(crate) fn after_thread_destructors(handler: fn()) {
     /// POSIX runs the destructors of keys that are set again for at least four rounds.
     const FIRST_LATE_ROUND: usize = 3;
     struct Hook {
-        /// Its value is the number of the next round. A Rust thread-local could not count them,
-        /// since macOS resets those in each.
+        /// The key's value is the number of the next round. A Rust thread-local could not count the
+        /// rounds, since macOS resets thread-locals in each.
         key: OwnedKey,
         handler: fn(),
     }

@@ -12,7 +12,7 @@ const UNDERSCORED: &str = "access cabs chdir chmod chsize close creat dup dup2 e
     strlwr strnicmp strrev strupr swab tell tempnam tzset ultoa umask unlink wcsdup wcsicmp wcslwr \
     wcsnicmp wcsrev wcsupr write y0 y1 yn";
 
-/// These have a version for each width of `time_t`.
+/// The functions that the C runtime exports in a version for each width of `time_t`.
 const TIMED: &str = "ctime difftime gmtime localtime mktime time";
 
 pub(super) fn find(name: &CStr) -> Option<usize> {

@@ -78,7 +78,8 @@ pub(crate) fn start_child(command: &mut Command) -> io::Result<(Child, ChildChan
 pub(crate) struct HostWatch(File);
 
 impl HostWatch {
-    /// This waits while another thread is reading a request, and that thread then sees the end itself.
+    /// Whether the host has closed its end. The call blocks while another thread is reading a request,
+    /// and that thread then sees the end itself.
     pub fn is_gone(&self) -> bool {
         available(&self.0).is_none()
     }

@@ -1,4 +1,4 @@
-//! What this CPU can do.
+//! The CPU's features, from `IsProcessorFeaturePresent`.
 
 use windows_sys::Win32::System::Threading::IsProcessorFeaturePresent;
 

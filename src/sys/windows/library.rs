@@ -35,7 +35,7 @@ impl Library {
             if path.parent().is_none_or(|folder| folder.as_os_str().is_empty()) {
                 Self::load(path, 0)
             } else {
-                // Finds the DLLs that it needs beside it.
+                // With this flag, the loader looks for the DLL's dependencies in its own folder.
                 path::absolute(path).and_then(|path| Self::load(&path, LOAD_WITH_ALTERED_SEARCH_PATH))
             }
         }
@@ -54,7 +54,7 @@ impl Library {
         let mut mode = 0;
         // SAFETY: the caller's promise, and the name ends in a NUL.
         unsafe {
-            // Otherwise a file that is no DLL brings up a dialog.
+            // Without this mode, a file that is no DLL brings up a dialog.
             SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mut mode);
             let handle = NonNull::new(LoadLibraryExW(name.as_ptr(), ptr::null_mut(), flags));
             let outcome = handle.map(Self).ok_or_else(io::Error::last_os_error);
@@ -102,9 +102,9 @@ impl RuntimeDll {
     }
 }
 
-/// In the order of a program's link. Several DLLs export `malloc` or `__CxxFrameHandler3`, each
-/// with state of its own, so all must come from one set. It is the host's too, unless the host has
-/// its runtime linked in.
+/// The DLLs of the C runtime, in the order of a program's link. Several DLLs export `malloc` or
+/// `__CxxFrameHandler3`, each with state of its own, so all must come from one set. The host uses this
+/// set too, unless it has its runtime linked in.
 static C_RUNTIME: [RuntimeDll; 3] = [
     RuntimeDll::new("vcruntime140.dll"),
     RuntimeDll::new("vcruntime140_1.dll"),
@@ -145,7 +145,7 @@ pub(crate) fn find_in_process(name: &CStr) -> Option<usize> {
     in_image(executable)
         .or_else(|| find_in_c_runtime(name))
         .or_else(|| super::aliases::find(name))
-        // The old runtime's `FILE` and heap are not the new one's.
+        // msvcrt.dll is skipped, since its `FILE` and its heap are not the Universal CRT's.
         .or_else(|| images().into_iter().filter(|&handle| handle != old_runtime).find_map(in_image))
         .or_else(|| CPP_RUNTIME.iter().filter(|_| could_be_cpp).find_map(|library| library.find(name)))
 }

@@ -18,7 +18,7 @@ use crate::base::layout::Lane;
 /// Windows aligns reservations to. Mirrored in `shim/link/coff.h`.
 const LEAD: usize = 64 << 10;
 
-/// The same on both architectures.
+/// The page size, which is the same on both architectures.
 pub(crate) fn page_size() -> usize {
     4096
 }

@@ -25,9 +25,6 @@ unsafe extern "C" {
 /// Whether the host has a C runtime of its own, apart from the DLL that modules call.
 const TWO_RUNTIMES: bool = cfg!(target_feature = "crt-static");
 
-/// Windows has no `fork`.
-pub(crate) fn on_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
-
 /// Registers `handler` with the host's runtime, and with the modules' if that is another.
 fn register(ours: Register, theirs: &CStr, handler: extern "C" fn()) {
     ours(handler);
@@ -67,8 +64,8 @@ extern "C" fn run_thread_handlers() {
     HANDLERS.with(|handlers| handlers.take());
 }
 
-/// The loader calls the entries of these sections in the order of their names. Rust's and C++'s
-/// destructors of thread-locals come earlier.
+/// A TLS callback. The loader calls those of the `.CRT$XL*` sections in the order of the sections' names,
+/// so Rust's and C++'s destructors of thread-locals come before this one.
 #[used]
 #[unsafe(link_section = ".CRT$XLY")]
 static THREAD_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = {
@@ -82,9 +79,9 @@ static THREAD_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = {
     callback
 };
 
-/// The linker takes nothing from a library that no code refers to.
+/// Refers to [`THREAD_CALLBACK`], since the linker takes nothing from a library that no code refers to.
 fn keep_thread_callback() {
-    // SAFETY: it is a static.
+    // SAFETY: the pointer is to an immutable static.
     unsafe { (&raw const THREAD_CALLBACK).read_volatile() };
 }
 

@@ -1,7 +1,8 @@
 //! Shows modules' `.pdata` to the system's unwinder.
 //!
-//! The system gets one callback for each slab. It would search a table for each module in a list,
-//! and Wine takes such a table to cover all from its image base up, other modules' code too.
+//! The system gets one callback for each slab, not a table for each module. Windows would search such
+//! tables in a list, and Wine takes each to cover everything from its image base up, other modules' code
+//! too.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -42,7 +43,7 @@ struct FunctionTables {
 }
 
 impl FunctionTables {
-    /// The two low bits mark a callback.
+    /// The identifier of the slab's callback, in which Windows requires the two low bits to be set.
     fn identifier(&self) -> usize {
         self.base | 3
     }

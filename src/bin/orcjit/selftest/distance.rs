@@ -18,7 +18,8 @@ pub fn host_symbols() -> [(&'static str, usize); 2] {
     [("host_value", &raw const HOST_VALUE as usize), ("host_add", host_add as *const () as usize)]
 }
 
-/// `hidden` and `dso_local` are the marks that let a compiler assume a short distance.
+/// The IR of one module of the chain. It uses `hidden` and `dso_local`, which let a compiler assume a
+/// short distance.
 fn link(round: u64) -> String {
     let (before, earlier) = match round.checked_sub(1) {
         Some(last) => (
@@ -43,12 +44,13 @@ fn link(round: u64) -> String {
     )
 }
 
-/// `add` links IR, keeps it loaded, and gives the address of the named function.
+/// Links `rounds` modules that each use the one before, taking the address space around each. `add` links
+/// IR, keeps it loaded, and gives the address of the named function.
 pub fn chain(
     rounds: u64,
     mut add: impl FnMut(&str, &str) -> Result<usize, Box<dyn Error>>,
 ) -> Result<(), Box<dyn Error>> {
-    // The oldest is given back, since an emulator has little address space.
+    // Only the newest few reservations are kept, since an emulator has little address space.
     let mut taken = VecDeque::from([Taken::around(host_symbols()[0].1, 8 * GIB)]);
     for round in 0..rounds {
         let address = add(&link(round), &format!("step{round}"))?;

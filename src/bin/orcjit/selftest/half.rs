@@ -4,7 +4,7 @@ use std::error::Error;
 
 use orcjit::JitBuilder;
 
-/// As tinygrad writes IR: typed pointers, an unknown triple and an empty layout.
+/// The IR is written as tinygrad writes it: with typed pointers, an unknown triple and an empty layout.
 const IR: &str = r#"
     target triple = "unknown-unknown-unknown"
     target datalayout = ""

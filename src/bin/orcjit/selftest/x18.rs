@@ -9,8 +9,8 @@ const ROWS: usize = 24;
 const LANES: usize = 8;
 const COLUMNS: usize = 4096;
 
-/// Each row has a pointer of its own, and all are live in the loop. The attribute is one that a
-/// front end for Linux might write.
+/// The IR of the layer. Each row has a pointer of its own, and all are live in the loop, so the register
+/// allocator runs short. The attribute is one that a front end for Linux might write.
 pub fn ir() -> String {
     let (mut before, mut sums, mut inside, mut after) = <(String, String, String, String)>::default();
     for row in 0..ROWS {
@@ -72,7 +72,8 @@ fn check(address: usize, mut enough: impl FnMut() -> bool) -> Result<(), String>
     }
 }
 
-/// Linux leaves x18 alone, so a signal's handler does what macOS does on an interrupt.
+/// Runs the layer while x18 is overwritten. Linux leaves x18 alone, so a signal's handler does what macOS
+/// does on an interrupt.
 #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
 pub fn exercise(address: usize) -> Result<String, String> {
     use std::sync::atomic::Ordering::Relaxed;
@@ -117,7 +118,7 @@ pub fn exercise(address: usize) -> Result<String, String> {
     outcome.map(|()| format!("right while x18 was zeroed {WANTED} times"))
 }
 
-/// Where the OS owns x18, it overwrites it by itself.
+/// Runs the layer, on AArch64 for long enough that the OS overwrites x18 by itself.
 #[cfg(not(all(target_os = "linux", target_arch = "aarch64")))]
 pub fn exercise(address: usize) -> Result<String, String> {
     let wanted = if cfg!(target_arch = "aarch64") { 5000 } else { 1 };

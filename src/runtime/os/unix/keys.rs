@@ -13,9 +13,9 @@ use crate::sys::keys::{self, Destructor, PthreadKey};
 use crate::sys::sync::Lock;
 
 struct Creator {
-    /// The address of its [`Owner`].
+    /// The address of the creating module's [`Owner`].
     owner: usize,
-    /// `None` if the key has no destructor.
+    /// The module that holds the key's destructor, or `None` if the key has none.
     module: Option<Weak<AnyModule>>,
 }
 
@@ -97,7 +97,7 @@ fn hold(key: PthreadKey) {
 }
 
 fn let_go(key: PthreadKey) {
-    // Dropped after the borrow ends, since a module's destructors may use keys.
+    // The hold is dropped after the borrow ends, since the module's destructors may use keys.
     let _entry = thread::with(|thread| {
         let mut held = thread.key_holds.0.borrow_mut();
         let place = held.iter().rposition(|entry| entry.0 == key)?;

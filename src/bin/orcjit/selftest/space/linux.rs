@@ -1,6 +1,8 @@
+//! Finds and reserves free address space on Linux, from `/proc/self/maps` and `mmap`.
+
 use std::ops::Range;
 
-/// Covers every page size.
+/// A multiple of every page size.
 const GRAIN: usize = 64 << 10;
 
 /// The free ranges that overlap `window`.

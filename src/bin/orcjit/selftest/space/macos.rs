@@ -1,6 +1,8 @@
+//! Finds and reserves free address space on macOS, with Mach's calls.
+
 use std::ops::Range;
 
-/// Covers every page size.
+/// A multiple of every page size.
 const GRAIN: usize = 64 << 10;
 
 unsafe extern "C" {

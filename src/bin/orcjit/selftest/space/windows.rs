@@ -1,3 +1,5 @@
+//! Finds and reserves free address space on Windows, with `VirtualQuery` and `VirtualAlloc`.
+
 use std::ffi::c_void;
 use std::ops::Range;
 

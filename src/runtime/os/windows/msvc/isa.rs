@@ -9,7 +9,7 @@ unsafe extern "C" {
     safe static __avx10_version: i32;
 }
 
-// Older C runtimes lack the last two. The values that stand in for them claim no feature.
+// Older C runtimes lack the last two variables, so the linker is given fallbacks that claim no feature.
 std::arch::global_asm!(
     ".section .drectve",
     ".ascii \" /alternatename:__isa_inverted=orcjit_all_ones /alternatename:__avx10_version=orcjit_zero\"",
@@ -21,7 +21,7 @@ std::arch::global_asm!(
     ".text",
 );
 
-/// Code reads these directly, so each module has a copy of the host's, which its start-up code set.
+/// Code reads these variables with 32-bit offsets, so each module gets its own copy of the host's value.
 pub(super) fn companion(name: &str) -> Option<String> {
     let (ty, value) = match name {
         "__isa_available" => ("i32", __isa_available.into()),

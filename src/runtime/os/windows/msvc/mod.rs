@@ -25,7 +25,7 @@ macro_rules! from_host {
     };
 }
 
-/// These keep no state, so the host's copies serve, whichever C runtime it has.
+/// The helpers that keep no state, for which the host's copies serve whichever C runtime it has.
 fn shared_with_host(name: &str) -> Option<usize> {
     from_host!(name;
         "__chkstk" "_alloca_probe" "??_7type_info@@6B@"
@@ -66,7 +66,8 @@ pub(crate) fn companion(name: &str) -> Option<String> {
         "?__type_info_root_node@@3U__type_info_node@@A" => {
             format!("@\"{name}\" = weak hidden global [2 x i64] zeroinitializer, align 16")
         }
-        // It lists a facet to be freed at exit.
+        // This function lists a locale's facet to be freed at exit. Ours does nothing, so the facet is
+        // leaked.
         "?_Facet_Register@std@@YAXPEAV_Facet_base@1@@Z" => {
             format!("define weak hidden void @\"{name}\"(ptr) {{ ret void }}")
         }
@@ -185,7 +186,7 @@ fn allocation(name: &str) -> Option<String> {
     Some(format!("declare {call}\n{head} {body}"))
 }
 
-/// The headers define these by their versions for `double`.
+/// The `float` functions that Microsoft's headers define inline, by calling the versions for `double`.
 fn float_math(name: &str) -> Option<String> {
     let more = match name {
         "fabsf" => "",

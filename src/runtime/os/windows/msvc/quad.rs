@@ -8,7 +8,7 @@ use std::mem::transmute;
 
 use crate::runtime::os::soft_float;
 
-/// Followed by a helper's name, this is Rust's version of it.
+/// The prefix by which an adapter names Rust's version of a helper.
 pub(super) const RUST_PREFIX: &str = "__orcjit_rust";
 
 /// A helper's result and parameters. An `i128` is passed by address, and returned in xmm0.
@@ -42,7 +42,8 @@ pub(super) fn companion(name: &str) -> Option<String> {
     adapter(name, rust_returns_in_memory)
 }
 
-/// Asks a helper, since the convention is that of whichever LLVM built Rust's runtime.
+/// Whether Rust's helpers return an `fp128` in memory. One is called to find out, since the convention is
+/// that of whichever LLVM built Rust's runtime.
 fn rust_returns_in_memory() -> bool {
     let helper = soft_float::find(b"__floatsitf").expect("it is one of the helpers");
     let mut result = 0;
@@ -84,8 +85,8 @@ pub(crate) fn adapter(name: &str, returns_in_memory: fn() -> bool) -> Option<Str
     ))
 }
 
-/// Rust has no x87 type, so this helper is compiler-rt's, if that was built for MinGW. The adapter
-/// is for one from before LLVM 23, with a code generator that is newer.
+/// The adapter for `__extendxftf2`. Rust has no x87 type, so that helper is compiler-rt's, if it was
+/// built for MinGW. The adapter joins a compiler-rt from before LLVM 23 to a newer code generator.
 const FROM_X87: &str = "
     declare <2 x i64> @__orcjit_unadapted__extendxftf2(ptr)
     define weak hidden ptr @__extendxftf2(ptr %result, ptr %x) {

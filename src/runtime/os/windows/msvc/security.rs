@@ -12,7 +12,8 @@ unsafe extern "C" {
     safe static __guard_dispatch_icall_fptr: usize;
 }
 
-/// The host's own copies serve, since modules use the host's cookie.
+/// The address of one of the host's own helpers for `/GS`. Those serve, since modules use the host's
+/// cookie.
 pub(super) fn function(name: &str) -> Option<usize> {
     let address = match name {
         "__security_check_cookie" => __security_check_cookie as *const (),
@@ -30,8 +31,9 @@ pub(super) fn function(name: &str) -> Option<usize> {
 }
 
 pub(super) fn companion(name: &str) -> Option<String> {
-    // The loader has pointed the host's at its checks if the host is guarded, and at functions that
-    // check nothing if not. To the checks, all executable pages outside an image are valid targets.
+    // The loader has set the host's Control Flow Guard pointers to its checks if the host is guarded, and
+    // to functions that check nothing if not. To the checks, all executable pages outside an image are
+    // valid targets.
     let pointer = |value: usize| format!("@{name} = weak hidden constant i64 {value}");
     Some(match name {
         "__guard_check_icall_fptr" => pointer(__guard_check_icall_fptr),

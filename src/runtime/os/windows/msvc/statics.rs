@@ -85,7 +85,7 @@ pub(super) extern "C" fn end(guard: &AtomicI32, seen: &mut i32) {
     FINISHED.notify_all();
 }
 
-/// The initialiser has thrown, so the next caller tries again.
+/// Resets a guard whose initialiser has thrown, so that the next caller tries again.
 pub(super) extern "C" fn abort(guard: &AtomicI32) {
     let _epoch = lock();
     guard.store(UNSET, Release);

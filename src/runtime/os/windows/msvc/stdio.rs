@@ -1,13 +1,13 @@
-//! The `printf` and `scanf` families. The C runtime exports a few general functions, and its
-//! headers define the standard ones by those.
+//! The `printf` and `scanf` families. The C runtime exports only a few `__stdio_common_*` functions, and
+//! its headers define the standard ones inline by calling those.
 
-/// Options of the general functions.
+/// Bits of the options that the `__stdio_common_*` functions take.
 const TERMINATE_LIKE_SPRINTF: u64 = 1;
 const TRUNCATE_LIKE_SNPRINTF: u64 = 2;
 const WIDE_STRINGS_AS_IN_MSVC: u64 = 4;
 const ROUND_CORRECTLY: u64 = 32;
 
-enum Subject {
+enum Stream {
     /// Standard input or output, by its number.
     Standard(u32),
     File,
@@ -16,7 +16,7 @@ enum Subject {
 }
 
 pub(super) fn companion(name: &str) -> Option<String> {
-    use Subject::*;
+    use Stream::*;
     let (takes_list, base) = match name {
         "_vsnprintf" => (true, "_snprintf"),
         _ => name.strip_prefix('v').map_or((false, name), |base| (true, base)),
@@ -33,7 +33,7 @@ pub(super) fn companion(name: &str) -> Option<String> {
         "scanf" => ("vfscanf", Standard(0), 0),
         "fscanf" => ("vfscanf", File, 0),
         "sscanf" => ("vsscanf", Buffer, 0),
-        // For these the same option is 2.
+        // For the `scanf` family, the option for MSVC's wide strings has the value 2.
         "wscanf" => ("vfwscanf", Standard(0), 2),
         "fwscanf" => ("vfwscanf", File, 2),
         "swscanf" => ("vswscanf", Buffer, 2),
