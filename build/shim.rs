@@ -13,7 +13,7 @@ pub fn compile(llvm: &Llvm) -> Result<(), String> {
     if compiler.is_like_msvc() {
         build.flag(format!("/external:I{include}")).flag("/external:W0");
         build.flags(["/EHs-c-", "/permissive-", "/utf-8"]).flag(if rtti { "/GR" } else { "/GR-" });
-        // clang-cl's preprocessor conforms already.
+        // LLVM's headers need a standard preprocessor, which cl.exe only has on request.
         if !compiler.is_like_clang_cl() {
             build.flags(["/Zc:preprocessor", "/Zc:__cplusplus"]);
         }
@@ -34,10 +34,15 @@ pub fn compile(llvm: &Llvm) -> Result<(), String> {
     if llvm.query("--assertion-mode")? != "ON" {
         build.define("NDEBUG", None);
     }
-    for target in llvm.query("--targets-built")?.split_whitespace() {
-        if matches!(target, "X86" | "AArch64") {
-            build.define(&format!("ORCJIT_HAS_{}", target.to_uppercase()), None);
-        }
+    let targets = llvm.query("--targets-built")?;
+    let has_target = |name| targets.split_whitespace().any(|target| target == name);
+    if !has_target("X86") {
+        println!("cargo::rustc-cfg=llvm_lacks_x86");
+    }
+    if has_target("AArch64") {
+        build.define("ORCJIT_HAS_AARCH64", None);
+    } else {
+        println!("cargo::rustc-cfg=llvm_lacks_aarch64");
     }
 
     build

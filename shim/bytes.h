@@ -22,7 +22,7 @@ struct Sink {
 
   void put(llvm::StringRef S) const { Call(Context, Bytes::of(S)); }
 
-  /// Reports a failure, and returns false for the caller to pass on.
+  /// Reports a failure, and returns false for the caller to return in turn.
   bool fail(llvm::StringRef Message) const {
     put(Message);
     return false;

@@ -12,7 +12,7 @@ using namespace llvm;
 using namespace orcjit;
 
 namespace {
-/// Does not return on a compile worker.
+/// Rust's handler. On a compile worker's stack it switches away for good, and elsewhere it returns.
 void (*Contain)(const char *);
 
 void onFatalError(void *, const char *Reason, bool) {
@@ -38,13 +38,15 @@ extern "C" void orcjit_shim_catch_fatal_errors(void (*Handler)(const char *)) {
 
 extern "C" void orcjit_shim_catch_failed_new() { install_out_of_memory_new_handler(); }
 
-/// LLVM links the passes in progress into a per-thread list of stack objects. Abandoning a stack
-/// must reset that list.
-extern "C" const void *orcjit_shim_save_activity() { return SavePrettyStackState(); }
-extern "C" void orcjit_shim_restore_activity(const void *Saved) { RestorePrettyStackState(Saved); }
+/// LLVM keeps the passes in progress in a per-thread list of `PrettyStackTraceEntry` objects, which
+/// live on the stack. Whoever abandons a stack must restore the head of that list.
+extern "C" const void *orcjit_shim_save_pretty_stack() { return SavePrettyStackState(); }
+extern "C" void orcjit_shim_restore_pretty_stack(const void *Saved) {
+  RestorePrettyStackState(Saved);
+}
 
-/// One line for each pass in progress, innermost first.
-extern "C" void orcjit_shim_describe_activity(Sink Out) {
+/// Writes one line for each pass in progress, innermost first.
+extern "C" void orcjit_shim_print_pretty_stack(Sink Out) {
   auto *Entry = static_cast<const PrettyStackTraceEntry *>(SavePrettyStackState());
   for (; Entry; Entry = Entry->getNextEntry()) {
     std::string Line;
@@ -54,7 +56,8 @@ extern "C" void orcjit_shim_describe_activity(Sink Out) {
   }
 }
 
-/// For a failed allocation of ours while LLVM is on the stack.
+/// Reports a failed allocation in a Rust callback as if it were LLVM's, so that it is contained
+/// too.
 extern "C" [[noreturn]] void orcjit_shim_out_of_memory() {
   report_bad_alloc_error("Allocation failed");
 }

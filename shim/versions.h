@@ -53,7 +53,8 @@ template <typename Graph> auto symbolName([[maybe_unused]] Graph &G, llvm::Strin
 #endif
 }
 
-/// The symbol that a creator of stubs returns. Before LLVM 20 it had room for an error.
+/// Unwraps the result of JITLink's functions that create stubs, which was an `Expected` before LLVM
+/// 20.
 template <typename Result> auto &stubOf(Result &&R) {
 #if LLVM_VERSION_MAJOR >= 20
   return R;
@@ -71,7 +72,7 @@ inline auto tripleArgument(const llvm::Triple &T) {
 #endif
 }
 
-/// The same for a subtarget: a string before LLVM 22.
+/// A triple as `createMCSubtargetInfo` takes it: a string before LLVM 22.
 inline auto subtargetTriple(const llvm::Triple &T) {
 #if LLVM_VERSION_MAJOR >= 22
   return T;

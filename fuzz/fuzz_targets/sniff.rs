@@ -1,14 +1,14 @@
-//! All that reads an input before LLVM does.
+//! Fuzzes all the code that reads an input before LLVM does.
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../src/ir/limits.rs"]
+#[path = "../../src/read/limits.rs"]
 mod limits;
-#[path = "../../src/ir/sniff.rs"]
+#[path = "../../src/read/sniff.rs"]
 mod sniff;
-#[path = "../../src/ir/text.rs"]
+#[path = "../../src/read/text.rs"]
 mod text;
-#[path = "../../src/ir/upgrade.rs"]
+#[path = "../../src/read/upgrade.rs"]
 mod upgrade;
 
 use sniff::Content;

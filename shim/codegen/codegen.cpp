@@ -1,4 +1,5 @@
-// Target machines with emulated thread-locals, and a code generator that outlives a module.
+// Creates target machines with options that LLVM's C API lacks, and code generation pipelines that
+// can be run on more than one module.
 #include "../bytes.h"
 #include "../versions.h"
 
@@ -17,26 +18,27 @@ struct Emitter {
   raw_svector_ostream Stream{Buffer};
   std::optional<legacy::PassManager> Passes{std::in_place};
 };
+
+/// Mirrored in src/ffi/machine.rs, which gives the reason for each.
+struct MachineOptions {
+  uint32_t Level;
+  bool LargeCodeModel, EmulatedTLS, UseInitArray, AlwaysEmitDwarfUnwind;
+};
+static_assert(sizeof(MachineOptions) == 8);
 } // namespace
 
-extern "C" TargetMachine *orcjit_shim_machine_new(Bytes TripleName, Bytes Cpu, Bytes Features,
-                                                  uint32_t Level, bool LargeModel) {
-  Triple TT(TripleName.str());
-  std::string Unused;
-  const Target *T = TargetRegistry::lookupTarget(tripleArgument(TT), Unused);
-  if (!T)
-    return nullptr;
+/// Creates a machine for position-independent code.
+extern "C" TargetMachine *orcjit_shim_machine_new(const Target *T, Bytes TripleName, Bytes Cpu,
+                                                  Bytes Features, const MachineOptions *Wanted) {
   TargetOptions Options;
-  Options.EmulatedTLS = true;
-  Options.UseInitArray = true;
-  Options.MCOptions.EmitDwarfUnwind = EmitDwarfUnwindType::Always;
-  auto *Machine = T->createTargetMachine(
-      tripleArgument(TT), Cpu.str(), Features.str(), Options, Reloc::PIC_,
-      LargeModel ? CodeModel::Large : CodeModel::Small, static_cast<CodeGenOptLevel>(Level));
-  // AArch64's default at -O0. It never finishes on some vectors, such as <3 x i8>.
-  if (Machine)
-    Machine->setGlobalISel(false);
-  return Machine;
+  Options.EmulatedTLS = Wanted->EmulatedTLS;
+  Options.UseInitArray = Wanted->UseInitArray;
+  if (Wanted->AlwaysEmitDwarfUnwind)
+    Options.MCOptions.EmitDwarfUnwind = EmitDwarfUnwindType::Always;
+  return T->createTargetMachine(tripleArgument(Triple(TripleName.str())), Cpu.str(), Features.str(),
+                                Options, Reloc::PIC_,
+                                Wanted->LargeCodeModel ? CodeModel::Large : CodeModel::Small,
+                                static_cast<CodeGenOptLevel>(Wanted->Level));
 }
 
 extern "C" void *orcjit_shim_emitter_new(TargetMachine *Machine, bool Assembly) {
@@ -57,7 +59,8 @@ extern "C" void orcjit_shim_emit(void *Opaque, Module *M, Sink Out) {
   Out.put(StringRef(E.Buffer.data(), E.Buffer.size()));
 }
 
-/// The assembly printer buffers its text until it is destroyed.
+/// Emits a module and frees the emitter. The assembly printer only flushes its text when it is
+/// destroyed.
 extern "C" void orcjit_shim_emit_and_free(void *Opaque, Module *M, Sink Out) {
   std::unique_ptr<Emitter> E(static_cast<Emitter *>(Opaque));
   E->Passes->run(*M);

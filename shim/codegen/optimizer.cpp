@@ -35,10 +35,11 @@ extern "C" void *orcjit_shim_optimizer_new(TargetMachine *Machine, bool Vectoriz
 
 extern "C" void orcjit_shim_optimizer_free(void *O) { delete static_cast<Optimizer *>(O); }
 
-/// With no module, only checks that `Passes` parses.
+/// Runs the pipeline `Passes` on `M`. If `M` is null, this only checks that the pipeline parses.
 extern "C" bool orcjit_shim_optimize(void *Opaque, Module *M, Bytes Passes, Sink Failure) {
   auto &O = *static_cast<Optimizer *>(Opaque);
-  // Not kept: the inliner's wrapper gives its passes away when it runs.
+  // The pipeline is parsed anew each time, since the inliner's wrapper moves its passes out when it
+  // runs.
   ModulePassManager Pipeline;
   if (Error E = O.Builder.parsePassPipeline(Pipeline, Passes.str()))
     return Failure.fail(std::move(E));

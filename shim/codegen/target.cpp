@@ -10,35 +10,31 @@
 using namespace llvm;
 using namespace orcjit;
 
-#define INITIALIZE(Name)                                                                           \
-  LLVMInitialize##Name##TargetInfo();                                                              \
-  LLVMInitialize##Name##Target();                                                                  \
-  LLVMInitialize##Name##TargetMC();                                                                \
-  LLVMInitialize##Name##AsmPrinter();                                                              \
-  LLVMInitialize##Name##AsmParser()
-
-extern "C" void orcjit_shim_initialize_targets() {
-#ifdef ORCJIT_HAS_X86
-  INITIALIZE(X86);
-#endif
-#ifdef ORCJIT_HAS_AARCH64
-  INITIALIZE(AArch64);
-#endif
+#if defined(_WIN32) && defined(ORCJIT_HAS_AARCH64)
+/// Other targets are registered through inkwell. src/ffi/target.rs says why this one is not.
+extern "C" void orcjit_shim_register_aarch64() {
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
+  LLVMInitializeAArch64Disassembler();
 }
+#endif
 
 namespace {
-std::unique_ptr<MCSubtargetInfo> subtarget(Bytes TripleName, StringRef Cpu, StringRef Features) {
+std::unique_ptr<MCSubtargetInfo> subtarget(const Target *T, Bytes TripleName, StringRef Cpu,
+                                           StringRef Features) {
   Triple TT(TripleName.str());
-  std::string Unused;
-  const Target *T = TargetRegistry::lookupTarget(tripleArgument(TT), Unused);
   return std::unique_ptr<MCSubtargetInfo>(
-      T ? T->createMCSubtargetInfo(subtargetTriple(TT), Cpu, Features) : nullptr);
+      T->createMCSubtargetInfo(subtargetTriple(TT), Cpu, Features));
 }
 } // namespace
 
-/// Lists the valid names. False if this LLVM was built without the target.
-extern "C" bool orcjit_shim_target_names(Bytes TripleName, Sink Cpus, Sink Features) {
-  auto Info = subtarget(TripleName, "", "");
+/// Lists the names of the CPUs and features of a target. Returns false if it has no tables of them.
+extern "C" bool orcjit_shim_target_names(const Target *T, Bytes TripleName, Sink Cpus,
+                                         Sink Features) {
+  auto Info = subtarget(T, TripleName, "", "");
   if (!Info)
     return false;
   for (const auto &Cpu : Info->getAllProcessorDescriptions())
@@ -48,16 +44,17 @@ extern "C" bool orcjit_shim_target_names(Bytes TripleName, Sink Cpus, Sink Featu
   return true;
 }
 
-/// Whether a name is a CPU's, or an alias that the list leaves out.
-extern "C" bool orcjit_shim_is_cpu(Bytes TripleName, Bytes Cpu) {
-  auto Info = subtarget(TripleName, "", "");
+/// Tells whether `Cpu` names a CPU. Unlike the list of names, this includes aliases.
+extern "C" bool orcjit_shim_is_cpu(const Target *T, Bytes TripleName, Bytes Cpu) {
+  auto Info = subtarget(T, TripleName, "", "");
   return Info && Info->isCPUStringValid(Cpu.str());
 }
 
-/// Lists the features that are on, implied ones too. LLVM warns on stderr of an unknown name.
-extern "C" void orcjit_shim_enabled_features(Bytes TripleName, Bytes Cpu, Bytes Features,
-                                             Sink Out) {
-  if (auto Info = subtarget(TripleName, Cpu.str(), Features.str()))
+/// Lists the features that are enabled, including implied ones. LLVM prints a warning for an
+/// unknown name, so the caller passes none.
+extern "C" void orcjit_shim_enabled_features(const Target *T, Bytes TripleName, Bytes Cpu,
+                                             Bytes Features, Sink Out) {
+  if (auto Info = subtarget(T, TripleName, Cpu.str(), Features.str()))
     for (const auto &Feature : Info->getAllProcessorFeatures())
       if (Info->hasFeature(Feature.Value))
         Out.put(keyOf(Feature));
@@ -67,7 +64,7 @@ extern "C" void orcjit_shim_normalize_triple(Bytes TripleName, Sink Out) {
   Out.put(Triple::normalize(TripleName.str()));
 }
 
-/// LLVM's C API ends the process on a malformed layout.
+/// Checks that a data layout parses, since LLVM's C API ends the process on one that does not.
 extern "C" bool orcjit_shim_check_layout(Bytes Layout, Sink Failure) {
   auto Parsed = DataLayout::parse(Layout.str());
   return Parsed ? true : Failure.fail(Parsed.takeError());

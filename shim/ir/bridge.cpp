@@ -1,5 +1,5 @@
 // Routes a call through memory, for a caller and a callee that pass vectors in different registers.
-// src/prepare/vectors.rs says why they can, and picks the calls.
+// src/prepare/vectors.rs says how that comes about, and picks the calls.
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/CallPromotionUtils.h"

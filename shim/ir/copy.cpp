@@ -1,7 +1,7 @@
-// Copies a module into another context. LLVM can only do that through bitcode, which is a fifth of
-// the time that a small module takes. This knows the common part of IR, and declines the rest.
-#include "../bytes.h"
-
+// Copies a module into another context. LLVM can only do that through bitcode, which takes a fifth
+// of the time of compiling a small module. This file handles the common part of IR, and declines a
+// module with anything else, which then goes through bitcode. tests/system/shortcuts.rs checks that
+// both ways give the same result.
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
@@ -9,11 +9,11 @@
 #include "llvm/IR/Operator.h"
 
 using namespace llvm;
-using namespace orcjit;
 
 namespace {
-/// Instructions that hold nothing of their context but what `Copier::retype` replaces.
-bool isKnown(const Instruction &I) {
+/// Tells whether an instruction holds nothing of its context but what `Copier::retype` and
+/// `Copier::relink` replace.
+bool canCopy(const Instruction &I) {
   if (auto *Call = dyn_cast<CallInst>(&I))
     return !Call->isInlineAsm() && !Call->hasOperandBundles();
   if (I.isAtomic())
@@ -25,7 +25,7 @@ bool isKnown(const Instruction &I) {
              ShuffleVectorInst, ExtractValueInst, InsertValueInst, FreezeInst>(I);
 }
 
-bool isKnown(const Module &M) {
+bool canCopy(const Module &M) {
   if (!M.alias_empty() || !M.ifunc_empty() || !M.getModuleInlineAsm().empty() ||
       !M.isMaterialized())
     return false;
@@ -33,18 +33,20 @@ bool isKnown(const Module &M) {
     if (V.hasComdat() || V.hasMetadata() || V.hasAttributes())
       return false;
   for (const Function &F : M) {
-    // The bitcode reader rewrites retired intrinsics.
+    // The bitcode reader upgrades the intrinsics that LLVM has retired, and a copy would not.
     bool Retired = F.isIntrinsic() && F.getIntrinsicID() == Intrinsic::not_intrinsic;
     if (Retired || F.hasComdat() || F.hasMetadata() || F.hasGC() || F.getNumOperands())
       return false;
     for (const Instruction &I : instructions(F))
-      if (!isKnown(I) || I.getDebugLoc() || I.hasDbgRecords())
+      if (!canCopy(I) || I.getDebugLoc() || I.hasDbgRecords())
         return false;
   }
   return true;
 }
 
-/// On meeting what it does not know, it sets `Declined` and goes on with a stand-in.
+/// Maps types, values, attributes and metadata into the new context. On meeting something that it
+/// cannot copy, it sets `Declined` and continues with a placeholder, so that every clone is still
+/// detached from the source.
 class Copier {
   LLVMContext &Context;
   DenseMap<const Type *, Type *> Types;
@@ -128,7 +130,7 @@ class Copier {
     return Attribute::get(Context, Declined ? Attribute::NoUndef : A.getKindAsEnum());
   }
 
-  /// Makes the clone of `From` an instruction of our context, but for its operands.
+  /// Replaces the types and attributes of `To`, a clone of `From`, with those of the new context.
   void retype(const Instruction &From, Instruction &To) {
     To.mutateType(copy(From.getType()));
     if (auto *Call = dyn_cast<CallInst>(&To)) {
@@ -144,6 +146,7 @@ class Copier {
     }
   }
 
+  /// Replaces the operands of `To`, a clone of `From`, with their copies, and attaches metadata.
   void relink(const Instruction &From, Instruction &To) {
     for (Use &Operand : To.operands())
       Operand.set(copy(From.getOperand(Operand.getOperandNo())));
@@ -207,7 +210,7 @@ public:
       return ValueAsMetadata::get(copy(Wrapped->getValue()));
     auto *Tuple = dyn_cast<MDTuple>(From);
     if (auto [Known, IsNew] = Nodes.try_emplace(From); !IsNew || !Tuple) {
-      // Still null within a cycle that has no distinct node to close it.
+      // The entry is still null if this is no tuple, or is in a cycle that has no distinct node.
       Declined |= !Known->second;
       return Known->second;
     }
@@ -222,7 +225,8 @@ public:
     return Nodes[From] = Distinct ? Distinct : MDTuple::get(Context, Parts);
   }
 
-  /// A clone starts out using `From`'s values. When this returns, none does.
+  /// Clones the instructions of `From`. A clone starts out as a user of the source's values, and
+  /// `relink` ends that before this returns, even if the copy is declined.
   void copyBody(const Function &From, Function &To) {
     for (const Argument &A : From.args())
       record(A, To.getArg(A.getArgNo()));
@@ -231,7 +235,8 @@ public:
       record(Block, NewBlock);
       for (const Instruction &I : Block) {
         Instruction *Clone = I.clone();
-        // The context keeps these, in a table.
+        // A clone's attachments are in a table of the source's context, so they must go before its
+        // type moves it to the new one.
         if (Clone->hasMetadata())
           Clone->eraseMetadataIf([](unsigned, MDNode *) { return true; });
         retype(I, *Clone);
@@ -245,15 +250,14 @@ public:
 };
 } // namespace
 
-/// Copies a valid module and gives it `Layout`, or returns null.
-extern "C" Module *orcjit_shim_copy(const Module *From, LLVMContext *Context, Bytes Layout,
-                                    Sink OriginalLayout) {
-  if (!isKnown(*From))
+/// Copies a valid module, without its data layout, into `Context`. Returns null if it declines.
+/// `Verified::copy_into` in src/ffi/reader.rs says how this touches the context of `From`.
+extern "C" Module *orcjit_shim_copy(const Module *From, LLVMContext *Context) {
+  if (!canCopy(*From))
     return nullptr;
   auto To = std::make_unique<Module>("", *Context);
   To->setSourceFileName(From->getSourceFileName());
   To->setTargetTriple(From->getTargetTriple());
-  To->setDataLayout(Layout.str());
   Copier C(*Context);
   for (const GlobalVariable &V : From->globals()) {
     auto *New =
@@ -283,8 +287,5 @@ extern "C" Module *orcjit_shim_copy(const Module *From, LLVMContext *Context, By
     for (const MDNode *Node : List.operands())
       if (Metadata *Copy = C.copy(Node); !C.Declined)
         To->getOrInsertNamedMetadata(List.getName())->addOperand(cast<MDNode>(Copy));
-  if (C.Declined)
-    return nullptr;
-  OriginalLayout.put(From->getDataLayoutStr());
-  return To.release();
+  return C.Declined ? nullptr : To.release();
 }

@@ -10,8 +10,8 @@ using namespace llvm;
 using namespace orcjit;
 
 namespace {
-/// Mirrored, like `Member`, in src/ffi/excerpt.rs.
-enum class Role : uint32_t { Exported, Private, Borrowed };
+/// What a definition is to the part that it is in. Mirrored, like `Member`, in src/ffi/excerpt.rs.
+enum class Role : uint32_t { Exported, Private, InlineOnly };
 
 struct Member {
   Bytes Name;
@@ -19,15 +19,15 @@ struct Member {
 };
 static_assert(sizeof(Member) == 24);
 
-/// Declares each global that is not a member when something first refers to it.
+/// Copies the members into a module, and declares any other global when a copy first refers to it.
 class Excerpt final : ValueMaterializer {
   Module &To;
   ValueToValueMapTy Copies;
-  /// Members, and the source's own declarations, in the order in which they were met.
+  /// Each member or declaration of the source, with its copy, whose content `fill` has yet to map.
   std::vector<std::pair<const GlobalValue *, GlobalValue *>> Unfilled;
 
-  /// The same global with no content.
-  GlobalValue *shell(const GlobalValue &G, GlobalValue::LinkageTypes Linkage) {
+  /// Creates a global with the name, type and attributes of `G`, and no body or initializer.
+  GlobalValue *createEmptyCopy(const GlobalValue &G, GlobalValue::LinkageTypes Linkage) {
     auto like = [](auto *From, auto *New) -> GlobalValue * {
       New->copyAttributesFrom(From);
       return New;
@@ -46,11 +46,12 @@ class Excerpt final : ValueMaterializer {
 
   GlobalValue *declare(const GlobalValue &G) {
     if (G.isDeclaration())
-      return Unfilled.emplace_back(&G, shell(G, G.getLinkage())).second;
+      return Unfilled.emplace_back(&G, createEmptyCopy(G, G.getLinkage())).second;
     constexpr auto External = GlobalValue::ExternalLinkage;
     if (isa<Function, GlobalVariable>(G)) {
-      GlobalValue *New = shell(G, External);
-      // It has taken over the source's personality, prefix and prologue.
+      GlobalValue *New = createEmptyCopy(G, External);
+      // `copyAttributesFrom` also took the source's personality, prefix and prologue, which a
+      // declaration must not have.
       if (auto *F = dyn_cast<Function>(New))
         F->deleteBody();
       return New;
@@ -97,12 +98,12 @@ public:
       if (GlobalValue *G = From.getNamedValue(Wanted.Name.str())) {
         if (Error E = G->materialize())
           return E;
-        Copies[G] = Unfilled.emplace_back(G, shell(*G, G->getLinkage())).second;
+        Copies[G] = Unfilled.emplace_back(G, createEmptyCopy(*G, G->getLinkage())).second;
       }
     for (const NamedMDNode &List : From.named_metadata())
       for (const MDNode *Node : List.operands())
         To.getOrInsertNamedMetadata(List.getName())->addOperand(map(Node));
-    // The list grows meanwhile.
+    // `fill` appends to the list, so iterators would not stay valid.
     for (size_t Next = 0; Next < Unfilled.size(); ++Next)
       fill(*Unfilled[Next].first, *Unfilled[Next].second);
     return Error::success();
@@ -112,11 +113,12 @@ public:
 void assignRoles(Module &M, ArrayRef<Member> Members) {
   for (const Member &Kept : Members)
     if (GlobalValue *G = M.getNamedValue(Kept.Name.str()); G && Kept.As != Role::Exported)
-      G->setLinkage(Kept.As == Role::Borrowed ? GlobalValue::AvailableExternallyLinkage
-                                              : GlobalValue::InternalLinkage);
+      G->setLinkage(Kept.As == Role::InlineOnly ? GlobalValue::AvailableExternallyLinkage
+                                                : GlobalValue::InternalLinkage);
 }
 
-/// What only metadata names would still become an import of the object.
+/// Erases unused declarations. A global that only metadata names would otherwise become an import
+/// of the object.
 void dropUnusedDeclarations(Module &M) {
   SmallVector<GlobalValue *> Unused;
   for (GlobalValue &G : M.global_values())
@@ -140,7 +142,7 @@ extern "C" Module *orcjit_shim_open(LLVMContext *Context, Bytes Bitcode, Sink Fa
   return M->release();
 }
 
-/// The result is in the same context.
+/// Copies `Members` out of `From` into a new module in the same context.
 extern "C" Module *orcjit_shim_excerpt(Module *From, const Member *Members, size_t Count,
                                        Sink Failure) {
   auto To = std::make_unique<Module>("", From->getContext());

@@ -20,7 +20,8 @@ extern "C" void orcjit_shim_force_unwind_table(Function *F) {
 
 extern "C" Bytes orcjit_shim_section(const GlobalValue *G) { return Bytes::of(G->getSection()); }
 
-/// The C API's has 32 bits, and an alignment can be 2^32.
+/// Returns the alignment of an alloca, a variable or a function. The C API's result has 32 bits,
+/// and an alignment can be 2^32.
 extern "C" uint64_t orcjit_shim_alignment(const Value *V) {
   if (auto *Slot = dyn_cast<AllocaInst>(V))
     return Slot->getAlign().value();
@@ -41,7 +42,8 @@ extern "C" const Value *orcjit_shim_strip_casts(const Value *V) { return V->stri
 
 extern "C" bool orcjit_shim_is_atomic(const Instruction *I) { return I->isAtomic(); }
 
-/// `Owner` is a function or a call. Null unless the parameter is `byval`.
+/// Returns the type of a `byval` parameter of `Owner`, a function or a call, or null if the
+/// parameter is not `byval`.
 extern "C" Type *orcjit_shim_by_value(const Value *Owner, uint32_t Index) {
   auto *F = dyn_cast<Function>(Owner);
   return F ? F->getParamByValType(Index) : cast<CallBase>(Owner)->getParamByValType(Index);

@@ -12,7 +12,7 @@ namespace {
 /// Mirrored in src/ffi/reader.rs.
 struct Extent {
   uint32_t Depth = 0;
-  /// The nodes that a walk meets if it does not remember where it has been.
+  /// The number of nodes in the graph when it is expanded into a tree.
   uint32_t Parts = 0;
 };
 
@@ -21,8 +21,8 @@ struct Nesting {
 };
 static_assert(sizeof(Nesting) == 24);
 
-/// The largest extent in a graph. An edge that closes a cycle counts for nothing.
-template <typename Node> class Gauge {
+/// Finds the largest extent in a graph, by a depth-first search. Back edges are ignored.
+template <typename Node> class ExtentFinder {
   struct Frame {
     const Node *At;
     size_t FirstChild;
@@ -66,10 +66,10 @@ public:
   }
 };
 
-struct Survey {
-  Gauge<Type> Types;
-  Gauge<Constant> Constants;
-  Gauge<MDNode> Nodes;
+struct NestingWalker {
+  ExtentFinder<Type> Types;
+  ExtentFinder<Constant> Constants;
+  ExtentFinder<MDNode> Nodes;
 
   void add(const Type *Root) {
     if (Root->getNumContainedTypes())
@@ -147,7 +147,7 @@ struct Survey {
 } // namespace
 
 extern "C" void orcjit_shim_measure_nesting(const Module *M, Nesting *Out) {
-  Survey S;
+  NestingWalker S;
   for (const GlobalValue &G : M->global_values()) {
     S.add(G.getValueType());
     for (const Value *Operand : G.operand_values())

@@ -10,18 +10,18 @@ using namespace llvm;
 using namespace orcjit;
 
 namespace {
-/// A global, and the globals that it refers to by their place in the list. Mirrored in
-/// src/ffi/partition.rs.
-struct Node {
+/// A global, and the indices of the globals that it refers to. Mirrored in src/ffi/partition.rs.
+struct GlobalNode {
   Bytes Name;
   const uint32_t *References;
   uint32_t ReferenceCount, Instructions;
   bool IsImport, IsWeakImport, IsLocal, IsHidden, IsThreadLocal, IsLoaderData, HasFixedContent;
 };
-static_assert(sizeof(Node) == 40);
+static_assert(sizeof(GlobalNode) == 40);
 
-/// With no landing pad, the code generator leaves a personality out, so it need not exist.
-bool hasIdlePersonality(const GlobalValue &G) {
+/// The code generator leaves out the personality of a function that has no landing pad, so that
+/// personality need not be defined anywhere.
+bool hasUnusedPersonality(const GlobalValue &G) {
   auto *F = dyn_cast<Function>(&G);
   if (!F || !F->hasPersonalityFn() || F->hasPrefixData() || F->hasPrologueData())
     return false;
@@ -30,9 +30,9 @@ bool hasIdlePersonality(const GlobalValue &G) {
          none_of(*F, [](const BasicBlock &B) { return B.isEHPad(); });
 }
 
-class Outline {
-  DenseMap<const GlobalValue *, uint32_t> Places;
-  bool HasAssembly = false;
+/// The globals that each global refers to.
+class ReferenceGraph {
+  DenseMap<const GlobalValue *, uint32_t> Indices;
 
   void follow(const User &From, SmallPtrSetImpl<const Value *> &Seen, std::vector<uint32_t> &Out) {
     SmallVector<const User *> Next{&From};
@@ -40,50 +40,41 @@ class Outline {
       for (const Value *V : Next.pop_back_val()->operands()) {
         if (!isa_and_nonnull<Constant>(V) || isa<ConstantData>(V) || !Seen.insert(V).second)
           continue;
-        // These tie two globals to one object.
         auto *Expression = dyn_cast<ConstantExpr>(V);
-        Divisible &= !isa<BlockAddress, DSOLocalEquivalent>(V) &&
-                     !(Expression && Expression->getOpcode() == Instruction::Sub);
+        NeedsOneObject |= isa<BlockAddress, DSOLocalEquivalent>(V) ||
+                          (Expression && Expression->getOpcode() == Instruction::Sub);
         if (auto *G = dyn_cast<GlobalValue>(V))
-          Out.push_back(Places[G]);
-        else if (Divisible)
+          Out.push_back(Indices[G]);
+        else if (!NeedsOneObject)
           Next.push_back(cast<User>(V));
       }
   }
 
 public:
   std::vector<std::vector<uint32_t>> References;
-  bool Divisible;
+  /// Set by a reference that no relocation can express if its target is in another object.
+  bool NeedsOneObject = false;
 
-  explicit Outline(const Module &M) : Divisible(M.getModuleInlineAsm().empty()) {
+  explicit ReferenceGraph(const Module &M) {
     for (const GlobalValue &G : M.global_values())
-      Places.insert({&G, Places.size()});
-    References.resize(Places.size());
+      Indices.insert({&G, Indices.size()});
+    References.resize(Indices.size());
     for (const GlobalValue &G : M.global_values()) {
       SmallPtrSet<const Value *, 16> Seen;
-      auto &Out = References[Places[&G]];
-      if (!hasIdlePersonality(G))
+      auto &Out = References[Indices[&G]];
+      if (!hasUnusedPersonality(G))
         follow(G, Seen, Out);
       if (auto *F = dyn_cast<Function>(&G))
-        for (const Instruction &I : instructions(F)) {
+        for (const Instruction &I : instructions(F))
           follow(I, Seen, Out);
-          HasAssembly |= isa<CallBase>(I) && cast<CallBase>(I).isInlineAsm();
-        }
       if (auto *Alias = dyn_cast<GlobalAlias>(&G)) {
-        // An alias is a second name within its aliasee's object.
+        // An alias must be defined in the same object as its aliasee, so each refers to the other.
         for (uint32_t Aliasee : std::vector<uint32_t>(Out))
-          References[Aliasee].push_back(Places[&G]);
+          References[Aliasee].push_back(Indices[&G]);
         auto *Object = Alias->getAliaseeObject();
-        Divisible &= Object && !Object->isThreadLocal();
+        NeedsOneObject |= !Object || Object->isThreadLocal();
       }
-      // A section's bounds are those of one object's.
-      StringRef Name = GlobalValue::dropLLVMManglingEscape(G.getName());
-      Divisible &= !Name.starts_with("__start_") && !Name.starts_with("__stop_") &&
-                   !Name.starts_with("section$");
     }
-    // Assembly may name what these lists keep.
-    Divisible &=
-        !(HasAssembly && (M.getNamedValue("llvm.used") || M.getNamedValue("llvm.compiler.used")));
   }
 };
 
@@ -101,43 +92,43 @@ bool hasFixedContent(const GlobalValue &G) {
 }
 } // namespace
 
-/// Lists the globals, and gives the local ones hidden names by which parts can share them. Returns
-/// false, and changes nothing, if the module must stay in one piece.
+/// Lists the globals, and turns the local ones into hidden ones with unique names, so that parts
+/// can share them. Returns false, and changes nothing, if a reference cannot cross objects.
 extern "C" bool orcjit_shim_outline(Module *M, void *Context,
-                                    void (*OnNode)(void *, const Node *)) {
-  Outline Graph(*M);
-  if (!Graph.Divisible)
+                                    void (*OnNode)(void *, const GlobalNode *)) {
+  ReferenceGraph Graph(*M);
+  if (Graph.NeedsOneObject)
     return false;
-  uint32_t Place = 0;
+  uint32_t Index = 0;
   for (GlobalValue &G : M->global_values()) {
     bool IsLocal = G.hasLocalLinkage() || (!G.hasName() && !G.isDeclarationForLinker());
     if (IsLocal) {
       // Mach-O would take a name that starts with L or l for a label.
-      G.setName("_" + GlobalValue::dropLLVMManglingEscape(G.getName()) + ".local" + Twine(Place));
+      G.setName("_" + GlobalValue::dropLLVMManglingEscape(G.getName()) + ".local" + Twine(Index));
       G.setLinkage(GlobalValue::ExternalLinkage);
       G.setVisibility(GlobalValue::HiddenVisibility);
     }
     if (auto *Object = dyn_cast<GlobalObject>(&G))
       Object->setComdat(nullptr);
-    auto &References = Graph.References[Place++];
+    auto &References = Graph.References[Index++];
     auto *F = dyn_cast<Function>(&G);
-    Node N{Bytes::of(G.getName()),
-           References.data(),
-           uint32_t(References.size()),
-           F ? F->getInstructionCount() : 0,
-           G.isDeclarationForLinker(),
-           G.hasExternalWeakLinkage(),
-           IsLocal,
-           G.hasHiddenVisibility(),
-           G.isThreadLocal(),
-           isLoaderData(G),
-           hasFixedContent(G)};
+    GlobalNode N{Bytes::of(G.getName()),
+                 References.data(),
+                 uint32_t(References.size()),
+                 F ? F->getInstructionCount() : 0,
+                 G.isDeclarationForLinker(),
+                 G.hasExternalWeakLinkage(),
+                 IsLocal,
+                 G.hasHiddenVisibility(),
+                 G.isThreadLocal(),
+                 isLoaderData(G),
+                 hasFixedContent(G)};
     OnNode(Context, &N);
   }
   return true;
 }
 
-/// Leaves a function that has no code to compile.
+/// Replaces a function's body with `unreachable`. Returns false if there was nothing to replace.
 extern "C" bool orcjit_shim_drop_body(Module *M, Bytes Name) {
   Function *F = M->getFunction(Name.str());
   if (!F || F->isDeclaration() || isa<UnreachableInst>(F->front().front()))

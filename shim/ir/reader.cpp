@@ -1,5 +1,5 @@
-// Reading, verifying and copying IR. LLVM's own entry points verify a module that has debug info
-// as they read it, print to stderr, and abort if it is broken.
+// Reads, verifies and writes IR. LLVM's usual entry points will not do: they verify a module that
+// has debug info as they read it, print to stderr, and abort if it is broken.
 #include "../bytes.h"
 
 #include "llvm/AsmParser/LLParser.h"
@@ -17,7 +17,7 @@ using namespace orcjit;
 
 namespace {
 /// Mirrored in src/ffi/reader.rs.
-struct Reading {
+struct ReadRequest {
   /// Replaces the input's layout before any default alignment is taken from it.
   Bytes Layout;
   Sink OriginalLayout;
@@ -25,9 +25,9 @@ struct Reading {
   Sink SourceLine;
   uint32_t Line, Column;
 };
-static_assert(sizeof(Reading) == 72);
+static_assert(sizeof(ReadRequest) == 72);
 
-auto layoutOverride(const Reading &R) {
+auto layoutOverride(const ReadRequest &R) {
   return [&R](StringRef, StringRef Original) -> std::optional<std::string> {
     R.OriginalLayout.put(Original);
     return R.Layout.str().str();
@@ -51,7 +51,7 @@ void eraseFlag(Module &M, StringRef Key) {
 }
 } // namespace
 
-extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, Reading *R) {
+extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, ReadRequest *R) {
   SourceMgr Sources;
   Sources.setDiagHandler([](const SMDiagnostic &, void *) {});
   auto Buffer = MemoryBuffer::getMemBufferCopy(Text.str());
@@ -72,7 +72,7 @@ extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, Readi
 
 /// Reads the globals and leaves function bodies in `Bitcode`, which must outlive the module or
 /// the call of `orcjit_shim_finish_bitcode`.
-extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode, Reading *R) {
+extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode, ReadRequest *R) {
   auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context, false, false,
                                 ParserCallbacks(layoutOverride(*R)));
   if (M)
@@ -90,7 +90,10 @@ extern "C" bool orcjit_shim_read_bodies(Module *M, Sink Failure) {
   return true;
 }
 
-/// With its version flag, the reader's last step verifies aloud. Without, it drops debug info.
+/// Runs the last step of the bitcode reader, which upgrades debug info. If the module has a "Debug
+/// Info Version" flag, that step runs the verifier, prints what it finds, and aborts on a broken
+/// module. Without the flag it strips debug info, so the flag is erased unless the module is valid
+/// and its debug info is wanted.
 extern "C" bool orcjit_shim_finish_bitcode(Module *M, bool KeepDebugInfo, Sink Failure) {
   if (!KeepDebugInfo || verifyModule(*M))
     eraseFlag(*M, "Debug Info Version");
@@ -99,7 +102,7 @@ extern "C" bool orcjit_shim_finish_bitcode(Module *M, bool KeepDebugInfo, Sink F
   return true;
 }
 
-/// Such as `LLVM22.1.8`. Nothing, if the bitcode does not say.
+/// Writes the producer string, such as `LLVM22.1.8`, if the bitcode has one.
 extern "C" void orcjit_shim_bitcode_producer(Bytes Bitcode, Sink Out) {
   if (auto Producer = expectedToOptional(getBitcodeProducerString({Bitcode.str(), ""})))
     Out.put(*Producer);
@@ -111,7 +114,7 @@ extern "C" bool orcjit_shim_has_current_debug_info(const Module *M) {
 
 extern "C" void orcjit_shim_erase_flag(Module *M, Bytes Key) { eraseFlag(*M, Key.str()); }
 
-/// Broken debug info is no failure: it is reported apart, since it can be dropped.
+/// Verifies a module. Broken debug info only sets `BrokenDebugInfo`, since it can be stripped.
 extern "C" bool orcjit_shim_verify(const Module *M, bool *BrokenDebugInfo, Sink Failure,
                                    Sink Culprit) {
   if (!verifyModule(*M, nullptr, BrokenDebugInfo))
@@ -127,7 +130,8 @@ extern "C" bool orcjit_shim_verify(const Module *M, bool *BrokenDebugInfo, Sink 
   return Failure.fail(Reason);
 }
 
-/// Leaves out the symbol table, which only linkers read and which parses module assembly.
+/// Writes bitcode without a symbol table. Only linkers read that, and building it would parse the
+/// module's assembly.
 extern "C" void orcjit_shim_write_bitcode(const Module *M, Sink Out) {
   SmallVector<char, 0> Buffer;
   Buffer.reserve(4096);

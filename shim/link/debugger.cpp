@@ -1,49 +1,59 @@
-// GDB's JIT interface, which LLDB has too. ORC can add to its list, but never removes.
+// Registers objects with GDB's JIT interface, which LLDB has too.
+//
+// The interface is one linked list for the whole process, and it defines no lock. LLVM has two
+// writers, each with a private mutex of its own: the listener that every MCJIT uses
+// (GDBRegistrationListener.cpp), and ORC's debugger support (JITLoaderGDB.cpp). We go through the
+// listener, and so share its mutex with inkwell's ExecutionEngine. ORC's writer cannot remove an
+// entry, and nobody else can take its mutex, so it races with us just as it does with MCJIT.
 #include "graph.h"
 
-#include "llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h"
+#include "llvm/ExecutionEngine/JITEventListener.h"
+#include "llvm/Object/ObjectFile.h"
 
 #include <map>
-#include <mutex>
 
 using namespace llvm;
 using namespace llvm::jitlink;
 using namespace orcjit;
 
-// A debugger looks for one of each in a binary, so they must be LLVM's.
-extern "C" jit_descriptor __jit_debug_descriptor;
-extern "C" void __jit_debug_register_code();
-
 namespace {
-std::mutex ListLock;
+/// Hands the listener an object whose section headers already hold their load addresses.
+class PlacedObject final : public RuntimeDyld::LoadedObjectInfo {
+  mutable object::OwningBinary<object::ObjectFile> Binary;
 
-void notify(jit_actions_t Action, jit_code_entry *Entry) {
-  __jit_debug_descriptor.relevant_entry = Entry;
-  __jit_debug_descriptor.action_flag = Action;
-  __jit_debug_register_code();
-}
+public:
+  /// The base class wants RuntimeDyld's private linker, but only stores the reference. The listener
+  /// calls nothing but `getObjectForDebug`, so the reference is never followed.
+  explicit PlacedObject(object::OwningBinary<object::ObjectFile> Binary)
+      : RuntimeDyld::LoadedObjectInfo(*reinterpret_cast<RuntimeDyldImpl *>(this), {}),
+        Binary(std::move(Binary)) {}
+
+  object::OwningBinary<object::ObjectFile>
+  getObjectForDebug(const object::ObjectFile &) const override {
+    return std::move(Binary);
+  }
+  std::unique_ptr<llvm::LoadedObjectInfo> clone() const override { return nullptr; }
+};
 } // namespace
 
-/// `Object` must last until the result is hidden again.
-extern "C" jit_code_entry *orcjit_shim_show_to_debugger(Bytes Object) {
-  std::lock_guard<std::mutex> Guard(ListLock);
-  jit_code_entry *&First = __jit_debug_descriptor.first_entry;
-  auto *Entry = new jit_code_entry{First, nullptr, Object.Data, Object.Size};
-  if (First)
-    First->prev_entry = Entry;
-  First = Entry;
-  notify(JIT_REGISTER_FN, Entry);
-  return Entry;
+/// Registers a copy of `Object`, and returns its key, or 0 if it cannot be parsed. The key is the
+/// copy's address, as MCJIT's keys are, so the two cannot clash.
+extern "C" uint64_t orcjit_shim_register_with_debugger(Bytes Object) {
+  auto Buffer = MemoryBuffer::getMemBufferCopy(Object.str());
+  if (!Buffer)
+    return 0;
+  auto File = expectedToOptional(object::ObjectFile::createObjectFile(*Buffer));
+  if (!File)
+    return 0;
+  uint64_t Key = reinterpret_cast<uintptr_t>(Buffer->getBufferStart());
+  const object::ObjectFile &Parsed = **File;
+  PlacedObject Placed({std::move(*File), std::move(Buffer)});
+  JITEventListener::createGDBRegistrationListener()->notifyObjectLoaded(Key, Parsed, Placed);
+  return Key;
 }
 
-extern "C" void orcjit_shim_hide_from_debugger(jit_code_entry *Entry) {
-  std::lock_guard<std::mutex> Guard(ListLock);
-  if (Entry->next_entry)
-    Entry->next_entry->prev_entry = Entry->prev_entry;
-  (Entry->prev_entry ? Entry->prev_entry->next_entry : __jit_debug_descriptor.first_entry) =
-      Entry->next_entry;
-  notify(JIT_UNREGISTER_FN, Entry);
-  delete Entry;
+extern "C" void orcjit_shim_deregister_from_debugger(uint64_t Key) {
+  JITEventListener::createGDBRegistrationListener()->notifyFreeingObject(Key);
 }
 
 /// Defines a symbol at the start of each block that has content, so that the link reports where

@@ -1,4 +1,5 @@
-// An LLJIT that links with JITLink into our slabs. Its C API can select neither.
+// Creates an LLJIT that links with JITLink into our slabs. LLVM's C API can select neither that
+// linker nor a memory manager for it.
 #include "session.h"
 #include "coff.h"
 #include "macho.h"
@@ -85,9 +86,11 @@ extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink
   Builder.setJITTargetMachineBuilder(JITTargetMachineBuilder(Triple(TripleName.str())))
       .setDataLayout(DataLayout(Layout.str()))
       .setLinkProcessSymbolsByDefault(false)
-      // The default platform misses constructors in objects, and crashes if a module goes first.
+      // We run constructors ourselves. LLJIT's default platform misses those in objects, and
+      // crashes if a module is removed before the JIT.
       .setPlatformSetUp(setUpInactivePlatform)
-      // Never used: this is the compiler that is free to create.
+      // LLJIT's compile layer is never used. This compiler costs nothing to create, where the
+      // default one creates a target machine.
       .setCompileFunctionCreator([](JITTargetMachineBuilder Machine)
                                      -> Expected<std::unique_ptr<IRCompileLayer::IRCompiler>> {
         return std::make_unique<ConcurrentIRCompiler>(std::move(Machine));
@@ -110,7 +113,8 @@ extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink
 
 extern "C" void orcjit_shim_session_free(Session *S) { delete S; }
 
-/// Links a bound graph. The client owns the memory, so ORC forgets the graph at once.
+/// Links a graph whose imports have their addresses. The client owns the memory, so ORC is made to
+/// forget the graph at once.
 extern "C" bool orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller, Sink Failure) {
   ActiveLink Link(*Caller, *Unit);
   ExecutionSession &ES = S->Jit->getExecutionSession();
@@ -130,7 +134,7 @@ extern "C" bool orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller, 
   static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer())
       .emit(Responsibility.get(), std::move(Unit->G));
 
-  // Only a plugin or a mapper could fail, and ours do not.
+  // Removal only fails if a plugin or a memory mapper does, and ours do not.
   consumeError(Tracker->remove());
   return Link.Failed ? Failure.fail(Link.Reason) : true;
 }

@@ -9,7 +9,8 @@
 
 namespace orcjit {
 
-/// In the order in which JITLink lays segments out.
+/// The parts of a slab, each with its own protection, in the order in which JITLink lays segments
+/// out.
 enum Lane : uint32_t { Constants, Data, Code, LaneCount };
 
 /// What a graph takes of a slab. Mirrored in src/base/layout.rs.

@@ -41,7 +41,8 @@ public:
     Done(ExecutorAddrRange(ExecutorAddr(Place.Start), Place.Size));
   }
 
-  /// The size that the manager passes includes the zero fill, which needs no working memory.
+  /// Allocates a segment's working memory. The size that the manager passes is ignored, since it
+  /// includes the zero fill, which needs none.
   char *prepare(ORCJIT_GRAPH_AND ExecutorAddr, size_t) override {
     auto Buffer = G.allocateBuffer(Unprepared.pop_back_val());
     std::fill(Buffer.begin(), Buffer.end(), 0);
@@ -76,7 +77,7 @@ Error sortIntoLanes(LinkGraph &G) {
       continue;
     if (has(S.getMemProt(), MemProt::Exec) && has(S.getMemProt(), MemProt::Write) && !S.empty())
       return failure("section `" + S.getName() + "` is both writable and executable");
-    // ELF makes these writable only for the dynamic linker's sake.
+    // ELF makes `.data.rel.ro` writable only so that the dynamic linker can relocate it.
     bool Relocated = S.getName() == ".data.rel.ro" || S.getName().starts_with(".data.rel.ro.");
     S.setMemProt(protectionOf(Relocated ? Constants : laneOf(S.getMemProt())));
     S.setMemLifetime(MemLifetime::Standard);

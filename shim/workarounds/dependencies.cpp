@@ -1,15 +1,19 @@
-// Symptom: linking a module of 2,000 small functions takes up to minutes, and another time each
-// run. Cause: ORC works out which global symbols depend on which, by eliminating the other blocks
-// one by one. That is cubic in the neighbours of a block, and code has an unwind record for each
-// function. This can go when every supported LLVM skips that for a graph with no global symbol.
+// Symptom: linking a module of 2,000 small functions takes up to minutes, and the time varies from
+// run to run.
+// Cause: ORC works out which global symbols depend on which, by eliminating the other blocks one by
+// one. That is cubic in the neighbours of a block, and code has an unwind record for each function.
+// https://github.com/llvm/llvm-project/pull/189298, which came after LLVM 22, replaces that
+// algorithm. This can go when every supported LLVM has it, if such a module then links as fast.
 #include "../link/graph.h"
 
 using namespace llvm;
 using namespace llvm::jitlink;
 
-/// ORC does not follow an edge to an absolute symbol, and a fixup only needs its address.
+/// Makes the target of every edge an absolute symbol. ORC does not follow edges to those, and a
+/// fixup only needs the address.
 Error orcjit::hideDependencies(LinkGraph &G) {
-  // The message for a fixup that is out of range asks a target with no name for its section.
+  // JITLink's message for a fixup that is out of range asks an unnamed target for its section, and
+  // an absolute symbol has none.
   auto Unnamed = symbolName(G, "a local label");
   for (Block *B : G.blocks())
     for (Edge &E : B->edges())

@@ -54,6 +54,9 @@ impl Outline {
             // With this flag, LLVM's reader would verify the module again for each part.
             module.erase_flag("Debug Info Version");
         }
+        if !prepare::can_be_split(&module) {
+            return Ok(None);
+        }
         let data_layout = module.data_layout();
         let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
         let (digest, reader) = (blake3::hash(&bitcode).into(), Lock::default());

@@ -25,7 +25,8 @@ impl<'a> Bytes<'a> {
     }
 
     pub fn get(self) -> &'a [u8] {
-        // SAFETY: made by `of`, or by the shim from bytes that outlive the callback's argument.
+        // SAFETY: `of` borrowed the bytes for `'a`, or the shim passed them to a callback, which cannot
+        // keep them past its return, or returned them from a context that outlives `'a`.
         unsafe { borrowed(self.data.cast(), self.size) }
     }
 }
@@ -53,7 +54,8 @@ impl<'a> Sink<'a> {
         unsafe extern "C" fn call(context: *mut c_void, bytes: Bytes<'_>) {
             // SAFETY: `context` is the buffer, which the sink borrows exclusively.
             let buffer = unsafe { &mut *context.cast::<Vec<u8>>() };
-            // An object can be large. On a compile worker, this is contained as a fatal error.
+            // An object can be large enough for this to fail. On a compile worker, that is contained like a
+            // fatal error of LLVM's.
             if buffer.try_reserve(bytes.get().len()).is_err() {
                 orcjit_shim_out_of_memory()
             }
@@ -76,7 +78,8 @@ pub(super) fn checked(call: impl FnOnce(Sink<'_>) -> bool) -> Result<(), String>
 /// # Safety
 /// Unless `size` is 0, `data` points to `size` bytes that stay unchanged for `'a`.
 pub(super) unsafe fn borrowed<'a>(data: *const c_char, size: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise; an empty string may be null, so it is kept apart.
+    // SAFETY: the caller's promise. An empty string may have a null pointer, so it gets no slice of its
+    // own.
     if size == 0 { &[] } else { unsafe { slice::from_raw_parts(data.cast(), size) } }
 }
 

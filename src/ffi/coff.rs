@@ -1,4 +1,4 @@
-//! What only Windows makes us touch in a module: COMDATs, linker directives and initialisers.
+//! The changes to a module that only Windows needs: to COMDATs, linker directives and initialisers.
 
 use std::ffi::CString;
 use std::marker::PhantomData;
@@ -21,7 +21,7 @@ impl Module<'_> {
         Comdat(NonNull::new(unsafe { LLVMGetOrInsertComdat(self.raw, name.as_ptr()) }), PhantomData)
     }
 
-    /// Only functions and variables are members of one.
+    /// The COMDAT that a function or variable is a member of. Aliases and ifuncs have none.
     pub fn comdat_of<'m>(&'m self, global: Global<'m>) -> Option<Comdat<'m>> {
         // SAFETY: the global is live, and is checked to be an object.
         let raw = unsafe { LLVMGetComdat(NonNull::new(LLVMIsAGlobalObject(global.raw()))?.as_ptr()) };
@@ -29,7 +29,7 @@ impl Module<'_> {
     }
 
     /// Moves a member of a COMDAT to another.
-    pub fn set_comdat(&self, member: Global<'_>, comdat: Comdat<'_>) {
+    pub fn set_comdat<'m>(&'m self, member: Global<'m>, comdat: Comdat<'m>) {
         if let (Some(_), Some(comdat)) = (self.comdat_of(member), comdat.0) {
             // SAFETY: both are live, and a member is an object.
             unsafe { LLVMSetComdat(member.raw(), comdat.as_ptr()) }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_void};
 use std::iter;
+use std::rc::Rc;
 
 use super::bytes::{Bytes, Sink, borrowed, checked, take_message, text};
 use super::fatal::Failure;
@@ -22,22 +23,23 @@ unsafe extern "C" {
 /// A context whose errors are collected, where LLVM would print them and exit.
 pub(crate) struct Context {
     pub(super) raw: LLVMContextRef,
-    first_error: Box<RefCell<Option<Failure>>>,
+    /// LLVM holds a pointer to this. Moving a `Box` would invalidate that pointer, and moving an `Rc` does not.
+    first_error: Rc<RefCell<Option<Failure>>>,
 }
 
-extern "C" fn collect(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
-    // SAFETY: LLVM passes a live diagnostic, and the box that `Context::new` gave it.
+extern "C" fn record_first_error(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and the pointer that `Context::new` gave it.
     unsafe {
         if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
             let first_error = &*first_error.cast::<RefCell<Option<Failure>>>();
             let describe =
-                || Failure::here(without_unknown_place(&take_message(LLVMGetDiagInfoDescription(info))));
+                || Failure::here(without_unknown_location(&take_message(LLVMGetDiagInfoDescription(info))));
             first_error.borrow_mut().get_or_insert_with(describe);
         }
     }
 }
 
-fn without_unknown_place(message: &str) -> String {
+fn without_unknown_location(message: &str) -> String {
     let known =
         ["<unknown>:0:0: ", "<unknown>:0: "].into_iter().find_map(|place| message.strip_prefix(place));
     known.unwrap_or(message).to_owned()
@@ -45,16 +47,20 @@ fn without_unknown_place(message: &str) -> String {
 
 impl Context {
     pub fn new() -> Self {
-        let first_error = Box::new(RefCell::new(None));
-        // SAFETY: the box is dropped after the context, and only reached through its `RefCell`.
+        let first_error = Rc::new(RefCell::new(None));
+        // SAFETY: the cell is dropped after the context, and is only reached through shared references.
         unsafe {
             let raw = LLVMContextCreate();
-            LLVMContextSetDiagnosticHandler(raw, Some(collect), (&raw const *first_error).cast_mut().cast());
+            LLVMContextSetDiagnosticHandler(
+                raw,
+                Some(record_first_error),
+                Rc::as_ptr(&first_error).cast_mut().cast(),
+            );
             Self { raw, first_error }
         }
     }
 
-    /// From now on, local values get no names, which saves time. Text can no longer be read.
+    /// Stops giving names to local values, which saves time. LLVM cannot parse text into such a context.
     pub fn discard_value_names(&self) {
         // SAFETY: the context is live.
         unsafe { LLVMContextSetDiscardValueNames(self.raw, 1) }
@@ -72,7 +78,8 @@ impl Drop for Context {
     }
 }
 
-/// Handles to a module's values borrow it, so whatever can delete a value takes `&mut self`.
+/// A module that we own. Handles to its values borrow it, so a method that can delete a value takes `&mut
+/// self`, or is unsafe.
 pub(crate) struct Module<'c> {
     pub(super) raw: LLVMModuleRef,
     pub context: &'c Context,
@@ -178,9 +185,12 @@ impl Module<'_> {
         unsafe { LLVMStripModuleDebugInfo(self.raw) };
     }
 
-    /// The bytes that a value of a sized, fixed-length type takes in memory.
+    /// The bytes that a value takes in memory, or 0 if its type has no size. The type must not be scalable.
     pub fn size_of(&self, ty: Type<'_>) -> u64 {
-        // SAFETY: the module and the type are live.
+        if !ty.is_sized() {
+            return 0;
+        }
+        // SAFETY: the module and the type are live, and the type has a size.
         unsafe { LLVMABISizeOfType(LLVMGetModuleDataLayout(self.raw), ty.raw()) }
     }
 }
@@ -192,13 +202,13 @@ impl Drop for Module<'_> {
     }
 }
 
-/// LLVM's C API ends the process on a layout that does not parse.
+/// Checks that a data layout parses, since LLVM's C API ends the process on one that does not.
 fn checked_layout(layout: &str) -> Result<CString, String> {
     checked(|failure| orcjit_shim_check_layout(Bytes::of(layout), failure))?;
     CString::new(layout).map_err(|error| error.to_string())
 }
 
-/// What a data layout says about memory, as opposed to what it prefers.
+/// The parts of a data layout that decide where data lies in memory, without its preferred alignments.
 #[derive(Debug, PartialEq)]
 pub(crate) struct LayoutFacts {
     pub little_endian: bool,

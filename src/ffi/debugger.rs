@@ -1,39 +1,39 @@
-//! GDB's JIT interface.
+//! GDB's JIT interface. `shim/link/debugger.cpp` says how its list is locked.
 
-use std::ffi::c_void;
-use std::ptr::NonNull;
+use std::num::NonZeroU64;
 
 use super::bytes::Bytes;
-use crate::sys::sync::ForkGuard;
+use crate::sys::sync::LlvmGuard;
 
 unsafe extern "C" {
-    fn orcjit_shim_show_to_debugger(object: Bytes<'_>) -> NonNull<c_void>;
-    fn orcjit_shim_hide_from_debugger(entry: NonNull<c_void>);
+    fn orcjit_shim_register_with_debugger(object: Bytes<'_>) -> Option<NonZeroU64>;
+    fn orcjit_shim_deregister_from_debugger(key: NonZeroU64);
 }
 
-/// An object that a debugger can see. Dropping this hides it again.
+/// An object that a debugger can see until this is dropped.
+///
+/// The list is kept by a static of LLVM's, which `exit` destroys. Once the process is exiting, nothing
+/// is added or removed.
 pub(crate) struct DebuggerRegistration {
-    entry: NonNull<c_void>,
-    _object: Vec<u8>,
+    key: Option<NonZeroU64>,
 }
-
-// SAFETY: the entry is only touched under the shim's lock.
-unsafe impl Send for DebuggerRegistration {}
-// SAFETY: a shared reference gives access to nothing.
-unsafe impl Sync for DebuggerRegistration {}
 
 impl DebuggerRegistration {
+    /// The section headers of `object` must hold the addresses at which the sections were placed.
     pub fn new(object: Vec<u8>) -> Self {
-        let _fork = ForkGuard::enter();
-        // SAFETY: the bytes stay where they are until `drop` has hidden them.
-        Self { entry: unsafe { orcjit_shim_show_to_debugger(Bytes::of(&object)) }, _object: object }
+        // SAFETY: the guard keeps LLVM's statics alive, and the shim copies the bytes.
+        let register = |_llvm| unsafe { orcjit_shim_register_with_debugger(Bytes::of(&object)) };
+        Self { key: LlvmGuard::enter().ok().and_then(register) }
     }
 }
 
 impl Drop for DebuggerRegistration {
     fn drop(&mut self) {
-        let _fork = ForkGuard::enter();
-        // SAFETY: `new` made the entry, and this is its only removal.
-        unsafe { orcjit_shim_hide_from_debugger(self.entry) }
+        if let Some(key) = self.key
+            && let Ok(_llvm) = LlvmGuard::enter()
+        {
+            // SAFETY: the guard keeps LLVM's statics alive, and only this call removes the key.
+            unsafe { orcjit_shim_deregister_from_debugger(key) }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading some definitions of a module that has been outlined.
+//! Reads some of the definitions of a module that [`Module::outline`] has prepared for splitting.
 
 use std::mem::ManuallyDrop;
 use std::ptr;
@@ -12,14 +12,14 @@ use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::reader::write_bitcode;
 
-/// Mirrored, like `Member`, in `shim/ir/excerpt.cpp`.
+/// What a definition is to the part that it is in. Mirrored, like `Member`, in `shim/ir/excerpt.cpp`.
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Role {
     Exported,
-    /// No other part refers to it.
+    /// No other part refers to the definition, so it becomes internal.
     Private,
-    /// Defined elsewhere, and here only to be inlined.
+    /// Another part has the definition, and this one gets an `available_externally` copy to inline.
     InlineOnly,
 }
 
@@ -48,7 +48,7 @@ unsafe extern "C" {
 }
 
 /// `make` gives a new module in `context`, or null and a reason.
-fn made<'c>(
+fn module_or_reason<'c>(
     context: &'c Context,
     make: impl FnOnce(Sink<'_>) -> LLVMModuleRef,
 ) -> Result<Module<'c>, String> {
@@ -64,17 +64,18 @@ fn made<'c>(
 /// `bitcode` outlives the module, which reads function bodies from it.
 unsafe fn open<'c>(context: &'c Context, bitcode: &[u8]) -> Result<Module<'c>, String> {
     // SAFETY: the context is live, and the caller keeps the bitcode so.
-    made(context, |failure| unsafe { orcjit_shim_open(context.raw, Bytes::of(bitcode), failure) })
+    module_or_reason(context, |failure| unsafe { orcjit_shim_open(context.raw, Bytes::of(bitcode), failure) })
 }
 
 fn excerpt<'c>(whole: &Module<'c>, members: &[Member<'_>]) -> Result<Module<'c>, String> {
     // SAFETY: the module is live, and the members come with their count.
-    made(whole.context, |failure| unsafe {
+    module_or_reason(whole.context, |failure| unsafe {
         orcjit_shim_excerpt(whole.raw, members.as_ptr(), members.len(), failure)
     })
 }
 
-/// Takes time in proportion to all of the module's globals.
+/// Reads `members` into a module of their own. This takes time in proportion to the number of globals in
+/// `bitcode`, which a [`PartReader`] only spends once.
 pub(crate) fn read_part<'c>(
     context: &'c Context,
     bitcode: &[u8],
@@ -87,14 +88,15 @@ pub(crate) fn read_part<'c>(
 
 /// A module whose globals have been read once, for many parts. It grows by each part that it gives.
 pub(crate) struct PartReader {
-    /// The context deletes it.
+    /// The context owns this module, and deletes it when it is dropped.
     module: LLVMModuleRef,
-    // Dropped in this order.
+    // The module reads from the bitcode, so the context is declared, and dropped, first.
     context: Context,
     _bitcode: Arc<ByteBuf>,
 }
 
-// SAFETY: nothing else points into the context, and LLVM does not tie one to a thread.
+// SAFETY: nothing outside this struct points into the context or shares its `Rc`, and LLVM does not tie a
+// context to a thread.
 unsafe impl Send for PartReader {}
 
 impl PartReader {
@@ -106,7 +108,8 @@ impl PartReader {
         Ok(Self { module, context, _bitcode: Arc::clone(bitcode) })
     }
 
-    /// A part as bitcode, so that a fatal error in compiling it does not cost this context.
+    /// Returns a part as bitcode. It is compiled in another context, so a fatal error there does not cost
+    /// this one.
     pub fn part(&mut self, members: &[Member<'_>]) -> Result<Vec<u8>, String> {
         let whole = ManuallyDrop::new(Module { raw: self.module, context: &self.context });
         let part = excerpt(&whole, members)?;

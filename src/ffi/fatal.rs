@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{Sink, text};
 
 unsafe extern "C" {
-    safe fn orcjit_shim_describe_activity(out: Sink<'_>);
+    safe fn orcjit_shim_print_pretty_stack(out: Sink<'_>);
     safe fn orcjit_shim_catch_failed_new();
 }
 
-/// Makes a failure of C++'s `new` a fatal error of LLVM's too. That is for a process that is all ours.
+/// Turns a failure of C++'s `new` into a fatal error of LLVM's, which can be contained. This replaces the
+/// process's `new` handler, so only the compile process calls it.
 pub(crate) fn contain_failed_new() {
     orcjit_shim_catch_failed_new();
 }
@@ -34,14 +35,14 @@ pub(crate) struct Failure {
 impl Failure {
     pub(super) fn here(reason: String) -> Self {
         let mut function = None;
-        orcjit_shim_describe_activity(Sink::each(&mut |line| {
+        orcjit_shim_print_pretty_stack(Sink::each(&mut |line| {
             function = function.take().or_else(|| function_named_in(&text(line)));
         }));
         Self { reason, function }
     }
 }
 
-/// Reads `Running pass 'ISel' on function '@f'`.
+/// Finds the function's name in a line such as `Running pass 'ISel' on function '@f'`.
 fn function_named_in(line: &str) -> Option<String> {
     let name = line.split_once(" on function ")?.1.trim_end();
     Some(name.trim_matches('\'').trim_start_matches('@').trim_matches('"').to_owned())

@@ -10,16 +10,30 @@ use super::context::Module;
 use super::llvm::prelude::LLVMModuleRef;
 use super::llvm::target::{LLVMCopyStringRepOfTargetData, LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use super::llvm::target_machine::{
-    LLVMCreateTargetDataLayout, LLVMDisposeTargetMachine, LLVMTargetMachineRef,
+    LLVMCreateTargetDataLayout, LLVMDisposeTargetMachine, LLVMGetTargetMachineFeatureString,
+    LLVMSetTargetMachineGlobalISel, LLVMTargetMachineRef,
 };
+use super::target::RegisteredTarget;
+
+/// Mirrored in `shim/codegen/codegen.cpp`.
+#[repr(C)]
+struct MachineOptions {
+    level: u32,
+    large_code_model: bool,
+    emulated_tls: bool,
+    use_init_array: bool,
+    always_emit_dwarf_unwind: bool,
+}
+
+const _: () = assert!(size_of::<MachineOptions>() == 8);
 
 unsafe extern "C" {
     safe fn orcjit_shim_machine_new(
+        target: RegisteredTarget,
         triple: Bytes<'_>,
         cpu: Bytes<'_>,
         features: Bytes<'_>,
-        level: u32,
-        large_model: bool,
+        options: &MachineOptions,
     ) -> LLVMTargetMachineRef;
     fn orcjit_shim_optimizer_new(machine: LLVMTargetMachineRef, vectorize: bool) -> NonNull<c_void>;
     fn orcjit_shim_optimizer_free(optimizer: NonNull<c_void>);
@@ -30,7 +44,6 @@ unsafe extern "C" {
         failure: Sink<'_>,
     ) -> bool;
     fn orcjit_shim_emitter_new(machine: LLVMTargetMachineRef, assembly: bool) -> Option<NonNull<c_void>>;
-    fn orcjit_shim_keep_bfloat_subnormals(machine: LLVMTargetMachineRef, module: LLVMModuleRef);
     fn orcjit_shim_emitter_free(emitter: NonNull<c_void>);
     fn orcjit_shim_emit(emitter: NonNull<c_void>, module: LLVMModuleRef, out: Sink<'_>);
     fn orcjit_shim_emit_and_free(emitter: NonNull<c_void>, module: LLVMModuleRef, out: Sink<'_>);
@@ -42,17 +55,34 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// `None` if LLVM lacks the target. `level` is 0 to 3.
+    /// Returns `None` if LLVM lacks the target. `level` is the optimisation level, from 0 to 3.
     pub fn new(triple: &str, cpu: &str, features: &str, level: u32, large_model: bool) -> Option<Self> {
-        let level = level.min(3);
-        let raw = orcjit_shim_machine_new(
-            Bytes::of(triple),
-            Bytes::of(cpu),
-            Bytes::of(features),
-            level,
-            large_model,
-        );
-        (!raw.is_null()).then(|| Self { raw })
+        let options = MachineOptions {
+            level: level.min(3),
+            large_code_model: large_model,
+            // Native thread-locals need the dynamic loader, which does not know our code.
+            emulated_tls: true,
+            // ELF's constructors go in `.init_array`, as clang's do, and not in the older `.ctors`.
+            use_init_array: true,
+            // For Mach-O, LLVM would leave out the DWARF of a function that has a compact unwind record.
+            always_emit_dwarf_unwind: true,
+        };
+        let target = RegisteredTarget::of(triple)?;
+        let raw =
+            orcjit_shim_machine_new(target, Bytes::of(triple), Bytes::of(cpu), Bytes::of(features), &options);
+        let machine = Self { raw: NonNull::new(raw)?.as_ptr() };
+        // GlobalISel is AArch64's default at level 0, and never finishes on some small vectors, such as
+        // `<3 x i8>`. Its legalizer has had several such cycles, for example
+        // https://github.com/llvm/llvm-project/issues/81244. This can go when no supported LLVM has one.
+        // SAFETY: the machine is live, and nothing else uses it yet.
+        unsafe { LLVMSetTargetMachineGlobalISel(machine.raw, 0) };
+        Some(machine)
+    }
+
+    /// The features of a function that has no `target-features` attribute.
+    pub fn features(&self) -> String {
+        // SAFETY: the machine is live, and LLVM returns a string for us to dispose of.
+        unsafe { take_message(LLVMGetTargetMachineFeatureString(self.raw)) }
     }
 
     pub fn data_layout(&self) -> String {
@@ -85,14 +115,15 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        // SAFETY: we own it, and each optimiser and emitter that uses it holds us, so they are gone.
+        // SAFETY: we own the machine. Each optimiser and emitter that uses it holds an `Rc` of it, so none
+        // is left.
         unsafe { LLVMDisposeTargetMachine(self.raw) }
     }
 }
 
 /// LLVM's pass builder and analysis managers, which take a while to set up.
 pub(crate) struct Optimizer {
-    /// Made at the first use, since a job at level 0 may need none.
+    /// The shim's optimiser is created on first use, since a job at level 0 may need none.
     raw: Option<NonNull<c_void>>,
     machine: Rc<Machine>,
     vectorize: bool,
@@ -128,17 +159,15 @@ impl Optimizer {
         unsafe { self.parse_and_run(module.raw, passes) }
     }
 
-    /// Keeps x86's code generator from flushing subnormal `bfloat` results to zero. No pass may follow.
-    pub fn keep_bfloat_subnormals(&self, module: &mut Module<'_>) {
-        // SAFETY: the machine is live, and the module is borrowed exclusively.
-        unsafe { orcjit_shim_keep_bfloat_subnormals(self.machine.raw, module.raw) }
+    pub fn machine(&self) -> &Machine {
+        &self.machine
     }
 }
 
 impl Drop for Optimizer {
     fn drop(&mut self) {
         if let Some(raw) = self.raw {
-            // SAFETY: we own it.
+            // SAFETY: we own the optimiser, and its machine is dropped after this.
             unsafe { orcjit_shim_optimizer_free(raw) }
         }
     }
@@ -152,13 +181,13 @@ pub(crate) enum FileType {
 
 /// LLVM's pipeline of code generation passes, and the buffer that it writes to.
 pub(crate) struct Emitter {
-    /// `None` only once it has finished.
+    /// This is `None` only after `emit_and_finish` has freed the emitter.
     raw: Option<NonNull<c_void>>,
     _machine: Rc<Machine>,
 }
 
 impl Emitter {
-    /// `None` if this LLVM cannot write such files for the target.
+    /// Returns `None` if this LLVM cannot write such files for the target.
     pub fn new(machine: Rc<Machine>, file_type: FileType) -> Option<Self> {
         // SAFETY: we hold the machine for longer than the emitter.
         let raw = unsafe { orcjit_shim_emitter_new(machine.raw, file_type == FileType::Assembly) }?;
@@ -189,7 +218,7 @@ impl Emitter {
 impl Drop for Emitter {
     fn drop(&mut self) {
         if let Some(raw) = self.raw {
-            // SAFETY: we own it.
+            // SAFETY: we own the emitter, and its machine is dropped after this.
             unsafe { orcjit_shim_emitter_free(raw) }
         }
     }

@@ -1,4 +1,4 @@
-//! Takes from a global what Mach-O cannot say.
+//! Removes the properties of a global that Mach-O cannot express.
 
 use std::ptr;
 

@@ -14,12 +14,12 @@ pub(crate) enum Metadata<'m> {
     Null,
     Text(&'m [u8]),
     Integer(u64),
-    Node(Node<'m>),
+    Node(MetadataNode<'m>),
     Other,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Node<'m>(Value<'m>);
+pub(crate) struct MetadataNode<'m>(Value<'m>);
 
 impl<'m> Metadata<'m> {
     /// What an argument of the type `metadata` holds.
@@ -30,7 +30,7 @@ impl<'m> Metadata<'m> {
             if !LLVMIsAMDString(raw).is_null() {
                 Self::Text(borrowed(LLVMGetMDString(raw, &mut size), size as usize))
             } else if !LLVMIsAMDNode(raw).is_null() && LLVMIsAValueAsMetadata(raw).is_null() {
-                Self::Node(Node(value))
+                Self::Node(MetadataNode(value))
             } else {
                 value.as_integer().map_or(Self::Other, Self::Integer)
             }
@@ -43,9 +43,10 @@ impl<'m> Metadata<'m> {
         raw.into_iter().map(|raw| Value::new(raw).map_or(Self::Null, Self::of)).collect()
     }
 
-    /// Empty unless this is a node. LLVM gives a node of one constant as that constant.
+    /// The operands of a node, or none for other metadata. LLVM's C API gives a node that holds one
+    /// constant as that constant.
     pub fn operands(self) -> Vec<Self> {
-        let Self::Node(Node(node)) = self else { return Vec::new() };
+        let Self::Node(MetadataNode(node)) = self else { return Vec::new() };
         // SAFETY: the node is live, and the buffer has room for the count that it gives.
         unsafe {
             Self::list(LLVMGetMDNodeNumOperands(node.raw()), |out| LLVMGetMDNodeOperands(node.raw(), out))

@@ -1,6 +1,6 @@
-//! Safe owners of the shim's and llvm-sys's pointers. Nothing else calls either.
+//! Wrappers that own the pointers of the shim and of llvm-sys. No other folder calls either, or names their
+//! types.
 
-mod bridge;
 mod bytes;
 mod coff;
 pub(crate) mod context;
@@ -13,6 +13,7 @@ mod macho;
 pub(crate) mod metadata;
 pub(crate) mod partition;
 pub(crate) mod reader;
+mod rewrite;
 pub(crate) mod session;
 pub(crate) mod target;
 pub(crate) mod values;
@@ -20,7 +21,7 @@ pub(crate) mod x18;
 
 use inkwell::llvm_sys as llvm;
 
-/// Readies the process for work in LLVM. It comes before all other work.
+/// Prepares the process for work in LLVM. This must be called before any such work.
 pub(crate) fn initialize() {
     crate::sys::sync::watch_exit(llvm::core::LLVMGetVersion as *const () as usize);
 }

@@ -1,4 +1,4 @@
-//! Readying a module to be cut into parts.
+//! Prepares a module to be split into parts.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,18 +7,18 @@ use super::context::Module;
 use super::llvm::prelude::LLVMModuleRef;
 use super::reader::write_bitcode;
 
-/// What the shim says of a global. Mirrored in `shim/ir/partition.cpp`.
+/// The properties of a global that decide which part it goes in. Mirrored in `shim/ir/partition.cpp`.
 #[repr(C)]
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct GlobalTraits {
     pub instructions: u32,
-    /// Whether something else defines it. It may still have a body, for inlining.
+    /// Whether another module defines the global. It may still have a body here, for inlining.
     pub is_import: bool,
     pub is_weak_import: bool,
     pub is_local: bool,
     pub is_hidden: bool,
     pub is_thread_local: bool,
-    /// Whether the loader reads it: a list of constructors, an ifunc, or data in a named section.
+    /// Whether the loader reads the global: a list of constructors, an ifunc, or data in a named section.
     pub is_loader_data: bool,
     /// Whether a copy of its definition is as good as the definition, for inlining and folding.
     pub has_fixed_content: bool,
@@ -34,9 +34,9 @@ struct RawGlobalNode<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct GlobalNode {
-    /// As the IR spells it.
+    /// The name as the IR spells it, without the object format's prefix.
     pub name: Box<[u8]>,
-    /// Places in the list of nodes.
+    /// The indices of the globals that this one refers to.
     pub references: Box<[u32]>,
     pub traits: GlobalTraits,
 }
@@ -53,8 +53,9 @@ unsafe extern "C" {
 }
 
 impl Module<'_> {
-    /// Lists the globals of a valid module, and makes its local ones hidden, so that parts can
-    /// share them. Gives its bitcode too. `None` if it must stay in one piece.
+    /// Lists the globals of a valid module, and makes its local ones hidden, so that parts can share them.
+    /// Also returns its bitcode. Returns `None`, and changes nothing, if it has a reference that cannot
+    /// cross objects, such as a `blockaddress`.
     pub fn outline(&mut self) -> Option<(Vec<GlobalNode>, Vec<u8>)> {
         unsafe extern "C" fn push(nodes: *mut (), node: &RawGlobalNode<'_>) {
             // SAFETY: `nodes` is the vector below, and the node comes with its count of references.
@@ -74,7 +75,7 @@ impl Module<'_> {
         Some((nodes, unsafe { write_bitcode(self.raw) }))
     }
 
-    /// Replaces a function's code with `unreachable`. False if that changed nothing.
+    /// Replaces a function's body with `unreachable`. Returns false if there was nothing to replace.
     pub fn drop_body(&mut self, name: &str) -> bool {
         // SAFETY: the module is ours to change.
         unsafe { orcjit_shim_drop_body(self.raw, Bytes::of(name)) }

@@ -1,16 +1,18 @@
 //! Reading, verifying and copying IR.
 
+use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use super::bytes::{Bytes, Sink, checked, text};
+use super::bytes::{Bytes, Sink, borrowed, checked, text};
 use super::context::{Context, Module};
 use super::fatal::Failure;
+use super::llvm::core::{LLVMGetDataLayoutStr, LLVMGetModuleIdentifier};
 use super::llvm::prelude::*;
 
 /// Mirrored in `shim/ir/reader.cpp`.
 #[repr(C)]
-struct Reading<'a> {
+struct ReadRequest<'a> {
     layout: Bytes<'a>,
     original_layout: Sink<'a>,
     message: Sink<'a>,
@@ -19,20 +21,20 @@ struct Reading<'a> {
     column: u32,
 }
 
-const _: () = assert!(size_of::<Reading>() == 72);
+const _: () = assert!(size_of::<ReadRequest>() == 72);
 
-type Reader = unsafe extern "C" fn(LLVMContextRef, Bytes<'_>, &mut Reading<'_>) -> LLVMModuleRef;
+type Reader = unsafe extern "C" fn(LLVMContextRef, Bytes<'_>, &mut ReadRequest<'_>) -> LLVMModuleRef;
 
 unsafe extern "C" {
     fn orcjit_shim_read_text(
         context: LLVMContextRef,
         text: Bytes<'_>,
-        reading: &mut Reading<'_>,
+        reading: &mut ReadRequest<'_>,
     ) -> LLVMModuleRef;
     fn orcjit_shim_read_bitcode(
         context: LLVMContextRef,
         code: Bytes<'_>,
-        reading: &mut Reading<'_>,
+        reading: &mut ReadRequest<'_>,
     ) -> LLVMModuleRef;
     fn orcjit_shim_read_bodies(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
     fn orcjit_shim_finish_bitcode(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
@@ -46,21 +48,16 @@ unsafe extern "C" {
         failure: Sink<'_>,
         culprit: Sink<'_>,
     ) -> bool;
-    fn orcjit_shim_copy(
-        module: LLVMModuleRef,
-        context: LLVMContextRef,
-        layout: Bytes<'_>,
-        original_layout: Sink<'_>,
-    ) -> LLVMModuleRef;
+    fn orcjit_shim_copy(module: LLVMModuleRef, context: LLVMContextRef) -> LLVMModuleRef;
     fn orcjit_shim_write_bitcode(module: LLVMModuleRef, out: Sink<'_>);
 }
 
 #[derive(Default)]
 pub(crate) struct SyntaxError {
     pub message: String,
-    /// From 1; 0 in bitcode.
+    /// The line, counted from 1, or 0 for an error in bitcode.
     pub line: u32,
-    /// In bytes, from 0.
+    /// The column in bytes, counted from 0.
     pub column: u32,
     pub source_line: Vec<u8>,
 }
@@ -78,7 +75,7 @@ fn read<'c>(
     layout: &str,
 ) -> Result<Parsed<'c>, SyntaxError> {
     let (mut original_layout, mut message, mut source_line) = (Vec::new(), Vec::new(), Vec::new());
-    let mut reading = Reading {
+    let mut reading = ReadRequest {
         layout: Bytes::of(layout),
         original_layout: Sink::append(&mut original_layout),
         message: Sink::append(&mut message),
@@ -86,9 +83,13 @@ fn read<'c>(
         line: 0,
         column: 0,
     };
-    // SAFETY: the context is live, and both readers take any bytes.
+    // SAFETY: the context is live. The readers are not safe on arbitrary bytes, so this also relies on the
+    // input. Text has passed `read::text::check`, which refuses what is known to crash the parser. Bitcode
+    // is trusted to be as a compiler wrote it: `read::sniff` catches truncation, but LLVM does not harden
+    // its reader against other damage (https://github.com/llvm/llvm-project/issues/74556). That is a known
+    // hole in our safe API, which `docs/input.md` states.
     let raw = unsafe { reader(context.raw, Bytes::of(input), &mut reading) };
-    let Reading { line, column, .. } = reading;
+    let ReadRequest { line, column, .. } = reading;
     if raw.is_null() {
         return Err(SyntaxError { message: text(&message), line, column, source_line });
     }
@@ -103,7 +104,8 @@ pub(crate) fn read_text<'c>(
     read(orcjit_shim_read_text, context, input, layout)
 }
 
-/// A module whose reader has yet to take its last step, which recurses.
+/// A module whose bitcode reader has yet to take its last step. That step recurses and may verify, so the
+/// module's nesting is checked first.
 pub(crate) struct Unfinished<'c, 'input>(Parsed<'c>, PhantomData<&'input [u8]>);
 
 fn unreadable(message: String) -> SyntaxError {
@@ -126,7 +128,7 @@ impl<'c> Unfinished<'c, '_> {
         ModuleView::of(&self.0.module)
     }
 
-    /// Debug info that is broken is dropped in any case.
+    /// Takes the reader's last step. Broken debug info is dropped even if `keep_debug_info` is set.
     pub fn finish(self, keep_debug_info: bool) -> Result<Parsed<'c>, SyntaxError> {
         // SAFETY: the module is live, and so is its input, which it lets go of in this call.
         checked(|failure| unsafe { orcjit_shim_finish_bitcode(self.0.module.raw, keep_debug_info, failure) })
@@ -135,7 +137,7 @@ impl<'c> Unfinished<'c, '_> {
     }
 }
 
-/// What wrote the bitcode, such as `LLVM22.1.8`. Empty if it does not say.
+/// The bitcode's producer string, such as `LLVM22.1.8`, or an empty one if it has none.
 pub(crate) fn bitcode_producer(input: &[u8]) -> String {
     let mut producer = Vec::new();
     orcjit_shim_bitcode_producer(Bytes::of(input), Sink::append(&mut producer));
@@ -162,7 +164,8 @@ pub(crate) struct Nesting {
 
 const _: () = assert!(size_of::<Nesting>() == 24);
 
-/// A module that is only read, which may be in the user's context.
+/// A borrowed module, which may be in the user's context. Its IR is left as it is, but LLVM fills caches in
+/// the context even while it only reads, so a view must stay on its thread.
 #[derive(Clone, Copy)]
 pub struct ModuleView<'a>(NonNull<super::llvm::LLVMModule>, PhantomData<&'a ()>);
 
@@ -188,12 +191,7 @@ impl<'a> ModuleView<'a> {
     pub(crate) fn name(self) -> String {
         let mut size = 0;
         // SAFETY: the module is live, and owns the `size` bytes that are copied here.
-        text(unsafe {
-            super::bytes::borrowed(
-                super::llvm::core::LLVMGetModuleIdentifier(self.0.as_ptr(), &mut size),
-                size,
-            )
-        })
+        text(unsafe { borrowed(LLVMGetModuleIdentifier(self.0.as_ptr(), &mut size), size) })
     }
 
     pub(crate) fn nesting(self) -> Nesting {
@@ -230,23 +228,27 @@ impl<'a> ModuleView<'a> {
 }
 
 impl Verified<'_> {
-    /// `None` if the module has something that only bitcode can carry over, or only its reader drops.
+    /// Copies the module into `context` without going through bitcode. Returns `None` if it has something
+    /// that only bitcode can carry over, or that only the bitcode reader drops.
+    ///
+    /// This writes to the source's context. Each instruction is cloned there, which adds the clone to the
+    /// use lists of its operands and to the context's table of metadata attachments. All of that is undone
+    /// before this returns, so the IR is as it was. The only fatal error that can come in between is a
+    /// failed allocation. It leaks clones that still use the source's values, so the source is then only
+    /// fit to be dropped.
     pub fn copy_into<'c>(&self, context: &'c Context, layout: &str) -> Option<Parsed<'c>> {
         if self.broken_debug_info {
             return None;
         }
-        let mut original = Vec::new();
-        // SAFETY: the module is live and valid. It is only shared within this thread, and is as it
-        // was when the call returns.
-        let raw = unsafe {
-            orcjit_shim_copy(
-                self.view.0.as_ptr(),
-                context.raw,
-                Bytes::of(layout),
-                Sink::append(&mut original),
-            )
-        };
-        (!raw.is_null()).then(|| Parsed { module: Module { raw, context }, original_layout: text(&original) })
+        let source = self.view.0.as_ptr();
+        // SAFETY: the module is live and valid. No other thread can be in its context, since a view is not
+        // `Send`, and neither our contexts nor inkwell's are `Sync`.
+        let raw = NonNull::new(unsafe { orcjit_shim_copy(source, context.raw) })?.as_ptr();
+        let module = Module { raw, context };
+        module.set_data_layout(layout).ok()?;
+        // SAFETY: the source is live, and owns the C string that is copied here.
+        let original_layout = text(unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(source)) }.to_bytes());
+        Some(Parsed { module, original_layout })
     }
 
     pub fn to_bitcode(&self) -> Vec<u8> {

@@ -61,7 +61,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // SAFETY: we own it, and every graph borrows us, so they are gone.
+        // SAFETY: we own the session. Every graph borrows it, so none is left.
         unsafe { orcjit_shim_session_free(self.0) }
     }
 }
@@ -80,12 +80,12 @@ pub(crate) struct Placement {
     pub slab_base: usize,
 }
 
-/// Decides where a graph goes, and hears where its parts landed.
+/// The caller's side of a link: it decides where the graph goes, and is told where each part was placed.
 pub(crate) trait LinkClient {
     fn constants_join_code(&self, footprint: &Footprint) -> bool;
     /// How many bytes of address space to leave after the code, which `write` counts in its size.
     fn code_padding(&mut self, footprint: &Footprint, fdes: usize) -> usize;
-    /// `None` ends the link.
+    /// Finds a range for the graph. Returning `None` ends the link.
     fn allocate(&mut self, footprint: &Footprint) -> Option<Placement>;
     /// Makes `size` bytes of the placement usable: `content`, then zeroes.
     fn write(&mut self, lane: Lane, address: usize, size: usize, content: &[u8]) -> bool;
@@ -113,7 +113,7 @@ impl<'s> Graph<'s> {
         graph.add(name, object).map(|()| graph)
     }
 
-    /// After an error, the graph is only fit to be dropped.
+    /// Adds an object. After an error, the graph is only fit to be dropped.
     pub fn add(&mut self, name: &str, object: &[u8]) -> Result<(), String> {
         self.imports = None;
         // SAFETY: the graph and the session are live, and the shim copies the bytes.
@@ -210,7 +210,8 @@ impl<'s> Graph<'s> {
 
 impl Drop for Graph<'_> {
     fn drop(&mut self) {
-        // The session's pool of names has a lock.
+        // Freeing a graph takes the lock of the session's symbol string pool, which a forked child must not
+        // inherit.
         let _fork = ForkGuard::enter();
         // SAFETY: we own the graph, and the session is live.
         unsafe { orcjit_shim_graph_free(self.raw, self.session.0) }

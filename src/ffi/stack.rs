@@ -13,12 +13,12 @@ use crate::sys::sync::Once;
 
 unsafe extern "C" {
     safe fn orcjit_shim_catch_fatal_errors(handler: unsafe extern "C" fn(*const c_char));
-    safe fn orcjit_shim_save_activity() -> *const c_void;
-    fn orcjit_shim_restore_activity(saved: *const c_void);
+    safe fn orcjit_shim_save_pretty_stack() -> *const c_void;
+    fn orcjit_shim_restore_pretty_stack(saved: *const c_void);
 }
 
 thread_local! {
-    /// The way off the stack that this thread is running on; null on the thread's own.
+    /// The yielder of the coroutine that this thread is running, or null while it is on its own stack.
     static ESCAPE: Cell<*const Yielder<(), Failure>> = const { Cell::new(ptr::null()) };
 }
 
@@ -30,10 +30,10 @@ unsafe extern "C" fn contain(reason: *const c_char) {
     }
 }
 
-/// A stack for LLVM to run on, and to be left behind on.
+/// A stack for LLVM to run on, whose frames are abandoned after a fatal error.
 pub(crate) struct Stack(StackMemory);
 
-// SAFETY: between calls of `run`, it is only a mapping.
+// SAFETY: between calls of `run`, the stack holds no frames and is only a mapping.
 unsafe impl Send for Stack {}
 
 impl Stack {
@@ -55,7 +55,7 @@ impl Stack {
             fn drop(&mut self) {
                 ESCAPE.set(self.0);
                 // SAFETY: the state was saved on this thread, by a frame that is still live.
-                unsafe { orcjit_shim_restore_activity(self.1) }
+                unsafe { orcjit_shim_restore_pretty_stack(self.1) }
             }
         }
 
@@ -64,7 +64,7 @@ impl Stack {
             function: None,
         };
         let memory = self.0.open().map_err(no_memory)?;
-        let _restore = Restore(ESCAPE.get(), orcjit_shim_save_activity());
+        let _restore = Restore(ESCAPE.get(), orcjit_shim_save_pretty_stack());
         let body = |escape: &Yielder<(), Failure>, ()| {
             ESCAPE.set(escape);
             job()

@@ -1,16 +1,26 @@
 //! What LLVM knows of targets, CPUs and features.
 
 use std::collections::BTreeSet;
+use std::ptr::NonNull;
 use std::sync::Once;
 
+use inkwell::targets::{InitializationConfig, Target, TargetTriple};
+
 use super::bytes::{Bytes, Sink, take_message, text};
-use super::llvm::target_machine::{LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
+use super::llvm::target_machine::{LLVMGetHostCPUFeatures, LLVMGetHostCPUName, LLVMTarget};
 
 unsafe extern "C" {
-    safe fn orcjit_shim_initialize_targets();
-    safe fn orcjit_shim_target_names(triple: Bytes<'_>, cpus: Sink<'_>, features: Sink<'_>) -> bool;
-    safe fn orcjit_shim_is_cpu(triple: Bytes<'_>, cpu: Bytes<'_>) -> bool;
+    #[cfg(all(windows, not(llvm_lacks_aarch64)))]
+    fn orcjit_shim_register_aarch64();
+    safe fn orcjit_shim_target_names(
+        target: RegisteredTarget,
+        triple: Bytes<'_>,
+        cpus: Sink<'_>,
+        features: Sink<'_>,
+    ) -> bool;
+    safe fn orcjit_shim_is_cpu(target: RegisteredTarget, triple: Bytes<'_>, cpu: Bytes<'_>) -> bool;
     safe fn orcjit_shim_enabled_features(
+        target: RegisteredTarget,
         triple: Bytes<'_>,
         cpu: Bytes<'_>,
         features: Bytes<'_>,
@@ -19,30 +29,71 @@ unsafe extern "C" {
     safe fn orcjit_shim_normalize_triple(triple: Bytes<'_>, out: Sink<'_>);
 }
 
+/// An entry of LLVM's `TargetRegistry`.
+///
+/// The registry is a linked list with no lock, and an entry is linked in before it is filled. inkwell
+/// guards it with a lock of its own, and the host may register targets through inkwell on any thread. So
+/// we too register and look up through inkwell, and the shim never searches the registry.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RegisteredTarget(NonNull<LLVMTarget>);
+
+// SAFETY: the entry is a static of LLVM's, and was filled before the lookup released inkwell's lock. We only
+// read it. If the host registers the same target again, LLVM stores the values that are there already.
+unsafe impl Send for RegisteredTarget {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for RegisteredTarget {}
+
+impl RegisteredTarget {
+    /// Returns `None` if LLVM was built without the target.
+    pub fn of(triple: &str) -> Option<Self> {
+        static REGISTER: Once = Once::new();
+        REGISTER.call_once(register_targets);
+        let target = Target::from_triple(&TargetTriple::create(triple)).ok()?;
+        NonNull::new(target.as_mut_ptr()).map(Self)
+    }
+}
+
+fn register_targets() {
+    let every_part = InitializationConfig::default();
+    #[cfg(not(llvm_lacks_x86))]
+    Target::initialize_x86(&every_part);
+    #[cfg(all(not(windows), not(llvm_lacks_aarch64)))]
+    Target::initialize_aarch64(&every_part);
+    // On Windows, inkwell is built without AArch64, since that would not link to an LLVM that lacks it.
+    // SAFETY: this runs once. It is not under inkwell's lock, so it relies on the host not using the
+    // registry on another thread while the first JIT or compiler is built.
+    #[cfg(all(windows, not(llvm_lacks_aarch64)))]
+    unsafe {
+        orcjit_shim_register_aarch64()
+    };
+}
+
 /// The CPUs and features of one architecture.
 #[derive(Debug)]
 pub(crate) struct Catalog {
+    pub(super) target: RegisteredTarget,
     pub(super) triple: String,
     pub cpus: Vec<String>,
     pub features: BTreeSet<String>,
 }
 
 impl Catalog {
-    /// `None` if LLVM was built without this target.
+    /// Returns `None` if LLVM was built without this target.
     pub fn new(triple: &str) -> Option<Self> {
-        static INITIALIZE: Once = Once::new();
-        INITIALIZE.call_once(|| orcjit_shim_initialize_targets());
+        let target = RegisteredTarget::of(triple)?;
         let (mut cpus, mut features) = (Vec::new(), BTreeSet::new());
         let built = orcjit_shim_target_names(
+            target,
             Bytes::of(triple),
             Sink::each(&mut |cpu| cpus.push(text(cpu))),
             Sink::each(&mut |feature| features.extend([text(feature)])),
         );
-        built.then(|| Self { triple: triple.to_owned(), cpus, features })
+        built.then(|| Self { target, triple: triple.to_owned(), cpus, features })
     }
 
     pub fn has_cpu(&self, cpu: &str) -> bool {
-        orcjit_shim_is_cpu(Bytes::of(&self.triple), Bytes::of(cpu))
+        orcjit_shim_is_cpu(self.target, Bytes::of(&self.triple), Bytes::of(cpu))
     }
 
     /// Every feature that `cpu` has once `features` are applied. All names must be known.
@@ -50,6 +101,7 @@ impl Catalog {
         let mut enabled = BTreeSet::new();
         let mut insert = |feature: &[u8]| enabled.extend([text(feature)]);
         orcjit_shim_enabled_features(
+            self.target,
             Bytes::of(&self.triple),
             Bytes::of(cpu),
             Bytes::of(features),

@@ -109,9 +109,9 @@ impl<'m> Type<'m> {
 
     methods! { ty:
         fn kind() -> TypeKind { TypeKind::from_llvm(LLVMGetTypeKind(ty)) }
-        /// 0 unless this is an integer.
+        /// The width of an integer type in bits, or 0 for any other type.
         fn integer_width() -> u32 { if Self::new(ty).kind() == TypeKind::Integer { LLVMGetIntTypeWidth(ty) } else { 0 } }
-        /// Of an array or a vector, and otherwise 1.
+        /// The number of elements of an array or a vector, or 1 for any other type.
         fn length() -> u64 {
             match Self::new(ty).kind() {
                 TypeKind::Array => LLVMGetArrayLength2(ty),
@@ -122,7 +122,7 @@ impl<'m> Type<'m> {
         /// A vector's element, or else the type itself.
         fn scalar() -> Self { Self::new(if Self::new(ty).is_vector() { LLVMGetElementType(ty) } else { ty }) }
         fn is_scalable() -> bool { orcjit_shim_is_scalable(ty) }
-        /// Of a number or a vector of numbers, and otherwise 0.
+        /// The size in bits of a number or a vector of numbers, or 0 for any other type.
         fn bits() -> u64 { orcjit_shim_primitive_bits(ty) }
         fn is_sized() -> bool { LLVMTypeIsSized(ty) != 0 }
         fn print() -> String { take_message(LLVMPrintTypeToString(ty)) }
@@ -142,7 +142,7 @@ impl<'m> Value<'m> {
         self.0.as_ptr()
     }
 
-    /// Of an instruction or a constant. A variable's is its initializer.
+    /// The operands of an instruction or a constant. A variable's only operand is its initializer.
     pub fn operands(self) -> impl Iterator<Item = Self> {
         // SAFETY: the value is live, and only a user is asked for operands, within their count.
         unsafe {
@@ -157,29 +157,29 @@ impl<'m> Value<'m> {
         fn is_expression() -> bool { !LLVMIsAConstantExpr(value).is_null() }
         fn is_subtraction() -> bool { !LLVMIsAConstantExpr(value).is_null() && Opcode::from_llvm(LLVMGetConstOpcode(value)) == Opcode::Sub }
         fn is_local_equivalent() -> bool { orcjit_shim_is_local_equivalent(value) }
-        /// Empty unless this is inline assembly.
+        /// The constraint string of inline assembly, or nothing for any other value.
         fn constraints() -> &'m [u8] {
             let mut size = 0;
             if LLVMIsAInlineAsm(value).is_null() { &[] } else { borrowed(LLVMGetInlineAsmConstraintString(value, &mut size), size) }
         }
         fn is_null() -> bool { LLVMIsNull(value) != 0 }
-        /// If this is a constant integer. One that does not fit gives `u64::MAX`.
+        /// The value of a constant integer. A value that does not fit gives `u64::MAX`.
         fn as_integer() -> Option<u64> {
             let mut integer = 0;
             orcjit_shim_integer(value, &mut integer).then_some(integer)
         }
         fn without_casts() -> Self { Value::new(orcjit_shim_strip_casts(value)).expect("a cast has an operand") }
-        /// Of a function, a variable or an `alloca`, and otherwise 1.
+        /// The alignment of a function, a variable or an `alloca`, or 1 for any other value.
         fn alignment() -> u64 { orcjit_shim_alignment(value) }
         fn ty() -> Type<'m> { Type::new(LLVMTypeOf(value)) }
-        /// Nothing here renames a value, so the name lasts.
+        /// The value's name. Renaming takes `&mut Module`, so the name lasts as long as the handle.
         fn name() -> &'m [u8] {
             let mut size = 0;
             borrowed(LLVMGetValueName2(value, &mut size), size)
         }
         fn is_used() -> bool { !LLVMGetFirstUse(value).is_null() }
         fn is_inline_assembly() -> bool { !LLVMIsAInlineAsm(value).is_null() }
-        /// Empty unless this is inline assembly.
+        /// The text of inline assembly, or nothing for any other value.
         fn assembly() -> &'m [u8] {
             let mut size = 0;
             if LLVMIsAInlineAsm(value).is_null() { &[] } else { borrowed(LLVMGetInlineAsmAsmString(value, &mut size), size) }
@@ -221,7 +221,7 @@ impl<'m> Global<'m> {
             !LLVMIsAGlobalVariable(global).is_null() && LLVMIsThreadLocal(global) != 0
         }
         fn section() -> &'m [u8] { orcjit_shim_section(global).get() }
-        /// An alias can be marked so too.
+        /// Whether the global says `thread_local`. Unlike `is_thread_local`, this can be true of an alias.
         fn is_marked_thread_local() -> bool { orcjit_shim_is_thread_local(global) }
         fn has_comdat() -> bool { orcjit_shim_has_comdat(global) }
         fn linkage() -> Linkage { Linkage::from_llvm(LLVMGetLinkage(global)) }
@@ -248,7 +248,7 @@ impl<'m> Global<'m> {
 
 class!(Function: Global);
 
-/// Where on a function an attribute is.
+/// What an attribute is attached to: a function, its result, or one of its parameters.
 #[derive(Clone, Copy)]
 pub(crate) enum AttributeIndex {
     Function,
@@ -297,22 +297,26 @@ impl<'m> Function<'m> {
         fn collector() -> &'m [u8] { c_string(LLVMGetGC(function)) }
         /// Whether this is an intrinsic that LLVM knows.
         fn is_intrinsic() -> bool { LLVMGetIntrinsicID(function) != 0 }
-        /// What is copied to the stack for a `byval` parameter.
+        /// The type that is copied to the stack for a `byval` parameter.
         fn by_value(index: u32) -> Option<Type<'m>> {
             NonNull::new(orcjit_shim_by_value(function, index)).map(|ty| Type(ty, PhantomData))
         }
         fn has_collector() -> bool { !LLVMGetGC(function).is_null() }
         fn is_address_taken() -> bool { orcjit_shim_is_address_taken(function) }
         fn force_unwind_table() { orcjit_shim_force_unwind_table(function) }
-        fn has_attributes(place: AttributeIndex) -> bool { LLVMGetAttributeCountAtIndex(function, place.index()) != 0 }
-        fn has_attribute(place: AttributeIndex, flag: AttributeKind) -> bool {
-            !LLVMGetEnumAttributeAtIndex(function, place.index(), flag.0).is_null()
+        fn has_attributes(at: AttributeIndex) -> bool { LLVMGetAttributeCountAtIndex(function, at.index()) != 0 }
+        fn has_attribute(at: AttributeIndex, kind: AttributeKind) -> bool {
+            !LLVMGetEnumAttributeAtIndex(function, at.index(), kind.0).is_null()
         }
-        fn add_attribute(place: AttributeIndex, flag: AttributeKind) {
+        fn add_attribute(at: AttributeIndex, kind: AttributeKind) {
             let context = LLVMGetTypeContext(LLVMTypeOf(function));
-            LLVMAddAttributeAtIndex(function, place.index(), LLVMCreateEnumAttribute(context, flag.0, 0))
+            LLVMAddAttributeAtIndex(function, at.index(), LLVMCreateEnumAttribute(context, kind.0, 0))
         }
-        /// The context keeps the text, even after the attribute is replaced.
+        fn remove_enum_attribute(at: AttributeIndex, kind: AttributeKind) {
+            LLVMRemoveEnumAttributeAtIndex(function, at.index(), kind.0)
+        }
+        /// The value of a string attribute. The context keeps the text even after the attribute is
+        /// replaced.
         fn attribute(key: &str) -> Option<&'m [u8]> {
             let index = AttributeIndex::Function.index();
             let attribute = LLVMGetStringAttributeAtIndex(function, index, key.as_ptr().cast(), key.len() as u32);
@@ -397,21 +401,10 @@ impl<'m> Call<'m> {
 
     methods! { call:
         fn calling_convention() -> u32 { LLVMGetInstructionCallConv(call) }
-        /// What is copied to the stack for a `byval` parameter.
+        /// The type that is copied to the stack for a `byval` parameter.
         fn by_value(index: u32) -> Option<Type<'m>> {
             NonNull::new(orcjit_shim_by_value(call, index)).map(|ty| Type(ty, PhantomData))
         }
         fn callee() -> Value<'m> { Value::new(LLVMGetCalledValue(call)).expect("every call has a callee") }
-    }
-}
-
-impl super::context::Module<'_> {
-    /// Makes every use of `old` a use of `new`. LLVM may rebuild constants that use `old`, so no
-    /// handle but those to globals may be kept across this.
-    pub(crate) fn replace_uses(&self, old: Global<'_>, new: Global<'_>) {
-        if old.ty() == new.ty() {
-            // SAFETY: both are live, and have the same type.
-            unsafe { LLVMReplaceAllUsesWith(old.raw(), new.raw()) }
-        }
     }
 }

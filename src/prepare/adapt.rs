@@ -4,7 +4,7 @@ use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
 use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global};
 
-pub(crate) fn adapt(module: &Module<'_>) {
+pub(crate) fn adapt(module: &mut Module<'_>) {
     for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
         module.erase_flag(flag);
     }
@@ -16,7 +16,8 @@ pub(crate) fn adapt(module: &Module<'_>) {
         if let Some(variable) =
             alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
         {
-            module.replace_uses(alias, variable);
+            // SAFETY: the module is borrowed exclusively, and only handles to globals are live here.
+            unsafe { alias.replace_uses_with(variable) };
             alias.make_private();
         }
     }
@@ -29,7 +30,8 @@ pub(crate) fn adapt(module: &Module<'_>) {
     }
 
     for function in module.functions().filter(|function| !function.is_declaration()) {
-        // A `nounwind` function has none, which would cut backtraces short and abort panics.
+        // A `nounwind` function gets no unwind table by default, which would cut backtraces short and abort
+        // panics.
         function.force_unwind_table();
         adapt_stack_probe(function, os);
         if gets_zero_extension(function) {
@@ -38,7 +40,8 @@ pub(crate) fn adapt(module: &Module<'_>) {
     }
 }
 
-/// Only the lowest bit of a plain `i1` is defined, and a caller's `bool` is the whole byte.
+/// Whether a function's `i1` result must be marked `zeroext`. Only the lowest bit of a plain `i1` is
+/// defined, and a caller reads a `bool` as a whole byte.
 fn gets_zero_extension(function: Function<'_>) -> bool {
     function.value_type().parts()[0].integer_width() == 1
         && !function.is_local()
@@ -66,14 +69,16 @@ fn adapt_stack_probe(function: Function<'_>, os: Option<Os>) {
         [b"__zig_probe_stack", b"__rust_probestack", b"__chkstk_darwin", b"___chkstk_darwin", b"inline-asm"];
     if function.attribute(KEY).is_some_and(|helper| REPLACED.contains(&helper)) {
         match os {
-            // It always probes, and would take "inline-asm" for a helper's name.
+            // On Windows, LLVM always probes the stack, and would take "inline-asm" for the name of a
+            // helper.
             Some(Os::Windows) => function.remove_attribute(KEY),
             _ => function.set_attribute(KEY, "inline-asm"),
         }
     }
 }
 
-/// Such a function's result must keep the attributes of its callee's.
+/// Whether a function has a `musttail` call, in which case its result must keep the attributes of its
+/// callee's.
 fn makes_guaranteed_tail_call(function: Function<'_>) -> bool {
     function
         .blocks()
@@ -84,13 +89,14 @@ fn makes_guaranteed_tail_call(function: Function<'_>) -> bool {
 fn adapt_linkage(global: Global<'_>) {
     global.set_dll_import(false);
     if global.is_import() {
-        // Either mark lets code assume that the symbol is within 2 GiB.
+        // Hidden visibility and `dso_local` each let code assume that the symbol is within 2 GiB.
         global.reset_visibility();
         global.set_dso_local(false);
         return;
     }
-    // The optimiser may drop a `linkonce` definition that the user means to look up. Those that
-    // are in a COMDAT and used are C++'s inline functions, which are many and nobody's entry.
+    // The optimiser may drop a `linkonce` definition that the user means to look up. Those that are used
+    // and in a COMDAT may still go: they are C++'s inline functions, which are many and are not entry
+    // points.
     let keep = !(global.has_comdat() && global.is_used());
     if keep {
         global.make_link_once_weak();

@@ -3,10 +3,11 @@
 use crate::ffi::context::Module;
 
 pub(super) fn adapt(module: &Module<'_>) {
-    // Mach-O has none: weak linkage alone merges definitions.
+    // Mach-O has no COMDATs: weak linkage alone merges definitions.
     module.globals().for_each(|global| module.remove_comdat(global));
     for function in module.functions().filter(|function| !function.is_declaration()) {
-        // ELF's hints of placement, such as `.text.startup`.
+        // Sections such as `.text.startup` are only hints of placement for ELF, and are not valid names in
+        // Mach-O.
         if function.section().starts_with(b".text") {
             module.remove_section(function);
         }

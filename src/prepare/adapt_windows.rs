@@ -15,8 +15,8 @@ pub(super) fn adapt(module: &Module<'_>) {
             && global.linkage() != Linkage::ExternalWeak
             && global.name() != b"__ImageBase"
         {
-            // Nothing else makes COFF code load an address from a slot. The exceptions get one from
-            // LLVM or from the link, or need none.
+            // Only `dllimport` makes COFF code load an address from a slot, and so reach any distance. The
+            // imports that are left out above get a slot from LLVM or from the link, or need none.
             global.set_dll_import(true);
         }
     }
@@ -48,7 +48,7 @@ fn rename_thread_local_comdats(module: &Module<'_>) {
     for member in module.globals().filter(|global| !global.is_thread_local()) {
         if let Some(key) = module.comdat_of(member).and_then(|comdat| renamed.get(&comdat)) {
             module.set_comdat(member, module.comdat(&[tls::PREFIX, key.name()].concat()));
-            // The optimiser no longer sees that the member needs it.
+            // The optimiser no longer sees that the member needs the thread-local, so it must be kept.
             if key.linkage() == Linkage::LinkOnceOdr {
                 key.make_link_once_weak();
             }
@@ -65,7 +65,7 @@ fn hide_by_directive(module: &Module<'_>, global: Global<'_>) {
     }
 }
 
-/// As an argument on a Windows command line, where only backslashes before a quote are special.
+/// Quotes text as an argument on a Windows command line, where only backslashes before a quote are special.
 fn quoted(text: &[u8]) -> Vec<u8> {
     let mut result = vec![b'"'];
     let double_backslashes = |result: &mut Vec<u8>| {

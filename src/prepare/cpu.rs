@@ -18,7 +18,7 @@ use crate::ffi::values::{Function, Value};
 use crate::target::Target;
 use crate::target::function::AttributeChoices;
 
-/// The options for each pair of attributes that a worker has met.
+/// A cache of the options for each pair of `target-cpu` and `target-features` that a worker has met.
 #[derive(Default)]
 pub(crate) struct KnownAttributes(HashMap<(Vec<u8>, Vec<u8>), Arc<AttributeChoices>>);
 
@@ -47,13 +47,14 @@ impl KnownAttributes {
 /// The functions that cannot run on the host, with the features that they lack.
 pub(crate) type Unrunnable<'m> = HashMap<Function<'m>, BTreeSet<String>>;
 
-struct Survey<'m> {
+/// What one function asks of the CPU.
+struct CpuUsage<'m> {
     function: Function<'m>,
     options: Arc<AttributeChoices>,
     vectors: WideVectors<'m>,
-    /// Whether it has assembly or intrinsics that the host may not have.
-    specific: bool,
-    /// With whether the call is made whenever the function is.
+    /// Whether the function has assembly or intrinsics that the host may not be able to run.
+    is_cpu_specific: bool,
+    /// The functions that it calls by name, each with whether every call of this function makes that call.
     callees: Vec<(Function<'m>, bool)>,
 }
 
@@ -68,7 +69,8 @@ fn is_baseline_assembly(assembly: &[u8]) -> bool {
     !is_wide && mnemonics.all(|word| MNEMONICS.split(' ').any(|known| known.as_bytes() == word))
 }
 
-/// Nothing can check the CPU before these run.
+/// Refuses a constructor, destructor or ifunc resolver that the host cannot run, since no caller can check
+/// the CPU before those.
 fn check_startup<'m>(module: &'m Module<'_>, unrunnable: &Unrunnable<'m>) -> Result<(), Failure> {
     let lists =
         module.variables().filter(|list| matches!(list.name(), b"llvm.global_ctors" | b"llvm.global_dtors"));
@@ -85,14 +87,14 @@ fn check_startup<'m>(module: &'m Module<'_>, unrunnable: &Unrunnable<'m>) -> Res
     })
 }
 
-fn survey<'m>(
+fn find_usage<'m>(
     module: &Module<'_>,
     target: &Target,
     function: Function<'m>,
     options: Arc<AttributeChoices>,
-) -> Survey<'m> {
+) -> CpuUsage<'m> {
     let vectors = WideVectors::of_signature(module, function);
-    let mut survey = Survey { function, options, vectors, specific: false, callees: Vec::new() };
+    let mut usage = CpuUsage { function, options, vectors, is_cpu_specific: false, callees: Vec::new() };
     // The next of the blocks that every call of the function runs.
     let mut certain = function.blocks().next();
     for block in function.blocks() {
@@ -103,25 +105,25 @@ fn survey<'m>(
         for call in block.instructions().filter_map(|instruction| instruction.as_call()) {
             let callee = call.callee();
             if callee.is_inline_assembly() {
-                survey.specific |= !is_baseline_assembly(callee.assembly());
+                usage.is_cpu_specific |= !is_baseline_assembly(callee.assembly());
             } else if callee.name().starts_with(b"llvm.") {
                 let is_specific =
                     callee.name().starts_with(b"llvm.x86.") || callee.name().starts_with(b"llvm.aarch64.");
-                survey.specific |=
+                usage.is_cpu_specific |=
                     is_specific && !target.has_intrinsic(&String::from_utf8_lossy(callee.name()));
             } else {
-                survey.vectors.add_call(module, call);
-                survey.callees.extend(named_function(callee).map(|callee| (callee, always)));
+                usage.vectors.add_call(module, call);
+                usage.callees.extend(named_function(callee).map(|callee| (callee, always)));
             }
         }
     }
-    survey
+    usage
 }
 
 /// Calls `spread(caller, callee, always)` up the call graph from `start`, on through the callers
 /// for which it returns true.
 fn spread_to_callers(
-    surveys: &[Survey<'_>],
+    usages: &[CpuUsage<'_>],
     mut start: Vec<usize>,
     mut spread: impl FnMut(usize, usize, bool) -> bool,
 ) {
@@ -129,36 +131,37 @@ fn spread_to_callers(
         return;
     }
     let mut callers: HashMap<Function<'_>, Vec<(usize, bool)>> = HashMap::new();
-    for (caller, survey) in surveys.iter().enumerate() {
-        survey
+    for (caller, usage) in usages.iter().enumerate() {
+        usage
             .callees
             .iter()
             .for_each(|&(callee, always)| callers.entry(callee).or_default().push((caller, always)));
     }
     while let Some(callee) = start.pop() {
-        let callers = callers.get(&surveys[callee].function).into_iter().flatten();
+        let callers = callers.get(&usages[callee].function).into_iter().flatten();
         start.extend(
             callers.filter(|&&(caller, always)| spread(caller, callee, always)).map(|&(caller, _)| caller),
         );
     }
 }
 
-impl Survey<'_> {
+impl CpuUsage<'_> {
     /// Whether the target's CPU, in place of the baseline that it names, passes its vectors otherwise.
     fn raising_changes_convention(&self) -> bool {
         self.vectors.differ_between(self.options.preferred.vector_width, self.options.unraised.vector_width)
     }
 }
 
-/// What each function cannot run without. A caller that asks for the same features may call
-/// without a check, and so may one that always makes the call.
-fn needs(surveys: &[Survey<'_>]) -> Vec<BTreeSet<String>> {
-    let own =
-        |survey: &Survey<'_>| if survey.specific { survey.options.lacking.clone() } else { BTreeSet::new() };
-    let mut needs: Vec<BTreeSet<String>> = surveys.iter().map(own).collect();
+/// The features that each function needs and the host lacks. A caller inherits its callee's if it always
+/// makes the call, or if it asks for the same features, since it may then call without a check.
+fn needs(usages: &[CpuUsage<'_>]) -> Vec<BTreeSet<String>> {
+    let own = |usage: &CpuUsage<'_>| {
+        if usage.is_cpu_specific { usage.options.lacking.clone() } else { BTreeSet::new() }
+    };
+    let mut needs: Vec<BTreeSet<String>> = usages.iter().map(own).collect();
     let start = (0..needs.len()).filter(|&index| !needs[index].is_empty()).collect();
-    spread_to_callers(surveys, start, |caller, callee, always| {
-        let unchecked = always || needs[callee].is_subset(&surveys[caller].options.lacking);
+    spread_to_callers(usages, start, |caller, callee, always| {
+        let unchecked = always || needs[callee].is_subset(&usages[caller].options.lacking);
         if unchecked && needs[caller].is_empty() {
             needs[caller] = needs[callee].clone();
             return true;
@@ -173,7 +176,7 @@ pub(crate) fn assign<'m>(
     target: &Target,
     known: &mut KnownAttributes,
 ) -> Result<Unrunnable<'m>, Failure> {
-    let mut surveys = Vec::new();
+    let mut usages = Vec::new();
     for function in module.functions() {
         if function.is_declaration() {
             // The optimiser asks for a callee's subtarget too, and would warn of an unknown name.
@@ -181,18 +184,18 @@ pub(crate) fn assign<'m>(
                 .into_iter()
                 .for_each(|key| function.remove_attribute(key));
         } else {
-            surveys.push(survey(module, target, function, known.options(target, function)?));
+            usages.push(find_usage(module, target, function, known.options(target, function)?));
         }
     }
     let mut unrunnable = Unrunnable::new();
     // Functions that only pass vectors within the module can all change together. If one must keep
     // its baseline, so do the others, since calls between them would otherwise need bridges.
     let keep_baselines =
-        surveys.iter().any(|survey| survey.vectors.crosses && survey.raising_changes_convention());
-    let mut definitions = Vec::with_capacity(surveys.len());
-    for (needs, survey) in needs(&surveys).into_iter().zip(surveys) {
-        let keeps_baseline = keep_baselines && survey.raising_changes_convention();
-        let Survey { function, options, vectors, callees, .. } = survey;
+        usages.iter().any(|usage| usage.vectors.crosses && usage.raising_changes_convention());
+    let mut definitions = Vec::with_capacity(usages.len());
+    for (needs, usage) in needs(&usages).into_iter().zip(usages) {
+        let keeps_baseline = keep_baselines && usage.raising_changes_convention();
+        let CpuUsage { function, options, vectors, callees, .. } = usage;
         let attributes = match () {
             () if !needs.is_empty() && !options.lacking.is_empty() => &options.as_asked,
             () if keeps_baseline => &options.unraised,

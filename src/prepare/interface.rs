@@ -16,9 +16,9 @@ pub(crate) struct ExportedFunction {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contract {
-    /// Such as `i32 (ptr, i8 signext)` or `i1 zeroext ()`.
+    /// The function's type and ABI attributes, such as `i32 (ptr, i8 signext)` or `i1 zeroext ()`.
     pub signature: Box<str>,
-    /// Features that it needs and the host lacks, with commas between them.
+    /// The CPU features that the function needs and the host lacks, separated by commas.
     pub lacking: Box<str>,
 }
 
@@ -71,7 +71,7 @@ fn type_name(ty: Type<'_>) -> String {
     }
 }
 
-/// The type, with the attributes that change how it is called.
+/// Prints a function's type, with the attributes that change how it is called.
 fn signature(ty: Type<'_>, function: Option<Function<'_>>, platform: Platform) -> String {
     const ATTRIBUTES: [&std::ffi::CStr; 9] = [
         c"signext",

@@ -7,12 +7,14 @@ mod adapt_windows;
 mod check;
 mod cpu;
 pub(crate) mod interface;
+mod splitting;
 mod vectors;
 
 use std::collections::HashMap;
 
 pub(crate) use self::cpu::KnownAttributes;
 use self::interface::ExportedFunction;
+pub(crate) use self::splitting::can_be_split;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::target::Target;
@@ -40,7 +42,8 @@ pub(crate) fn for_splitting(
     prepare(module, target, known, true)
 }
 
-/// Adapts a part. That cannot be done before the split, which decides what each part imports.
+/// Adapts one part of a split module. That cannot be done before the split, which decides what each part
+/// imports.
 pub(crate) fn part(module: &mut Module<'_>, _: &Target) {
     adapt::adapt(module);
 }

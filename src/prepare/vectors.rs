@@ -135,7 +135,8 @@ pub(super) fn reconcile(definitions: Vec<Definition<'_>>) -> Result<(), Failure>
     Ok(())
 }
 
-/// A bridge needs the caller's frame, which a `musttail` call gives up.
+/// Refuses a `musttail` call that needs a bridge. The vectors would be stored in the caller's frame, which
+/// such a call gives up.
 fn refuse_must_tail(caller: Function<'_>, call: Call<'_>, callee: Function<'_>) -> Result<(), Failure> {
     if !call.is_must_tail_call() {
         return Ok(());
@@ -172,7 +173,7 @@ fn restrict_inlining<'m>(
 
 fn make_inlining_optional(function: Function<'_>) {
     if function.has_attribute(AttributeIndex::Function, AttributeKind::named(c"alwaysinline")) {
-        function.remove_always_inline();
+        function.remove_enum_attribute(AttributeIndex::Function, AttributeKind::named(c"alwaysinline"));
         // A function that was always to be inlined may have no definition elsewhere.
         if function.is_import() {
             function.set_dll_import(false);

@@ -21,7 +21,7 @@ const fn limit(what: &'static str, most: u64, unit: &'static str) -> Limit {
 
 pub(crate) const INPUT: Limit = limit("the size of the input", 1 << 30, "bytes");
 
-/// A constant of the deepest type, in a function, must still be within this.
+/// This limit leaves room for a constant of the deepest type that is allowed, inside a function.
 pub(crate) const BRACKET_DEPTH: Limit = limit("the nesting of brackets", 2048, "levels");
 pub(crate) const TYPE_DEPTH: Limit = limit("the nesting of a type", 1024, "levels");
 pub(crate) const CONSTANT_DEPTH: Limit = limit("the nesting of a constant or an alias", 1024, "levels");
@@ -43,7 +43,7 @@ pub(crate) const ALIGNMENT: Limit = limit("an alignment", 1 << 26, "bytes");
 pub(crate) const COFF_ALIGNMENT: Limit = limit("an alignment in COFF", 8192, "bytes");
 pub(crate) const SLOT: Limit = limit("the size of an `alloca` or an argument", i32::MAX as u64, "bytes");
 
-/// LLVM writes these out as straight-line code.
+/// LLVM expands each of the next three into straight-line code.
 pub(crate) const INLINE_COPY: Limit = limit("a copy or fill that must be inline", 1 << 18, "bytes");
 pub(crate) const PADDING: Limit = limit("the room left for patching", 1 << 16, "bytes");
 pub(crate) const FRAMES: Limit = limit("the depth of a frame", 1024, "callers");

@@ -1,4 +1,5 @@
-//! From bytes or the user's module to a verified module of our own, meant for the target.
+//! Reads bytes, or the user's module, into a verified module in our own context, and checks that it is
+//! meant for the target.
 
 pub(crate) mod limits;
 mod payload;
@@ -25,9 +26,10 @@ use crate::target::Target;
 pub(crate) enum Source<'a> {
     /// Text or bitcode.
     Bytes(&'a [u8]),
-    /// The user's. A fatal error leaves its context unusable, so it is never compiled there.
+    /// A module in the user's context. A fatal error would leave that context unusable, so the module is
+    /// copied out before it is compiled.
     Module(ModuleView<'a>),
-    /// What [`copy`] wrote, which needs no verifying.
+    /// Bitcode that [`copy`] wrote from a verified module, and which needs no verifying again.
     Copy(&'a [u8]),
 }
 
@@ -44,14 +46,14 @@ fn verify<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
     module.verify().map_err(|failure| invalid(name, failure))
 }
 
-fn verify_users<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
+fn verify_user_module<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified<'a>> {
     check_for_verifier(name, module)?;
     verify(name, module)
 }
 
-/// The user's module as bitcode.
+/// Verifies the user's module, and writes it as bitcode.
 pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
-    Ok(verify_users(name, module)?.to_bitcode())
+    Ok(verify_user_module(name, module)?.to_bitcode())
 }
 
 pub(crate) fn read<'c>(
@@ -73,7 +75,7 @@ pub(crate) fn read<'c>(
     let mut is_direct_copy = false;
     let Parsed { mut module, original_layout } = match source {
         Source::Module(module) => {
-            let verified = verify_users(name, module)?;
+            let verified = verify_user_module(name, module)?;
             let copy = verified.copy_into(context, layout);
             is_direct_copy = copy.is_some();
             copy.map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
@@ -186,8 +188,9 @@ fn with_non_integral_spaces(ours: &str, original: &str) -> Option<String> {
     (!marks.is_empty()).then(|| format!("{ours}-{}", marks.join("-")))
 }
 
-/// Another OS or object format is no obstacle, and neither is a layout that only prefers other
-/// alignments. One that places data differently is.
+/// Refuses a module for another architecture, or whose data layout places data differently from the
+/// target's. Another OS or object format is accepted, and so is a layout that only prefers other
+/// alignments.
 fn check_target(module: &Module<'_>, name: &str, layout: &str, target: &Target) -> Result<()> {
     let wrong = |found: String, expected: String| {
         Err(Error::WrongTarget { module: name.to_owned(), found, expected })

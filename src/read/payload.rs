@@ -20,7 +20,7 @@ impl<'a> Payload<'a> {
         if is_object(&bytes) { Self::Object(bytes) } else { Self::Ir(bytes) }
     }
 
-    /// The payload as IR. Reading an object as that gives an error which says what it is.
+    /// The payload as a source of IR. If it is an object, reading it gives an error that says so.
     pub fn source(&self) -> Source<'_> {
         match self {
             Self::Ir(bytes) | Self::Object(bytes) => Source::Bytes(bytes),

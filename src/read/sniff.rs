@@ -8,9 +8,9 @@ use super::limits;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Content<'a> {
-    /// Without a byte-order mark, UTF-16 or CRLF.
+    /// Text in UTF-8, without a byte-order mark or CRLF line ends.
     Text(Cow<'a, [u8]>),
-    /// Without Apple's wrapper.
+    /// Bitcode without Apple's wrapper.
     Bitcode(&'a [u8]),
     Object,
 }
@@ -18,7 +18,8 @@ pub(crate) enum Content<'a> {
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
 
-/// Of any platform, so that one for another is refused as such.
+/// Whether the bytes start as an object file does. Every platform's format counts, so that an object for
+/// another platform gets an error that says so.
 pub(crate) fn is_object(bytes: &[u8]) -> bool {
     matches!(
         bytes,
@@ -32,7 +33,7 @@ pub(crate) fn is_object(bytes: &[u8]) -> bool {
     )
 }
 
-/// Bare, or in Apple's wrapper.
+/// Whether the bytes start as bitcode does, with or without Apple's wrapper.
 pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(BITCODE) || bytes.starts_with(WRAPPER)
 }
@@ -70,7 +71,8 @@ pub(crate) fn sniff(bytes: &[u8]) -> Result<Content<'_>, String> {
     }
 }
 
-/// A string may span lines, so their ends matter. LLVM itself writes a return as `\0D`.
+/// Turns CRLF into LF, since a string may span lines and would otherwise gain bytes. LLVM writes a carriage
+/// return in a string as `\0D`, so none that is meant is lost.
 fn without_crlf(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     let mut lines = text.split_inclusive(|&byte| byte == b'\n').peekable();
     if !lines.peek().is_some_and(|line| line.ends_with(b"\r\n")) {
@@ -116,8 +118,8 @@ fn unwrap(wrapper: &[u8]) -> Option<&[u8]> {
     wrapper.get(word(wrapper, 2)?..)?.get(..word(wrapper, 3)?)
 }
 
-/// Bitcode is a row of blocks, each with its kind and its length in words. Names come last, in
-/// the string table.
+/// Checks that bitcode is not truncated, and drops any padding after it. Bitcode is a sequence of blocks,
+/// each with its kind and its length in words, and the string table comes last.
 fn whole_bitcode(bytes: Option<&[u8]>) -> Result<Content<'_>, String> {
     const ENTER_BLOCK: usize = 1;
     const STRING_TABLE: usize = 23;
@@ -132,8 +134,8 @@ fn whole_bitcode(bytes: Option<&[u8]>) -> Result<Content<'_>, String> {
     bytes.get(..next * 4).filter(|_| has_names).map(Content::Bitcode).ok_or_else(truncated)
 }
 
-/// LLVM reads older bitcode, and may misread newer. `producer` is such as `LLVM22.1.8`; Apple's
-/// and Zig's do not give LLVM's version.
+/// Refuses bitcode from a newer LLVM, which ours may misread. `producer` is a string such as `LLVM22.1.8`.
+/// Apple's and Zig's do not give LLVM's version, so their bitcode is let through.
 pub(crate) fn check_producer(producer: &str, ours: u32) -> Result<(), String> {
     let major =
         producer.strip_prefix("LLVM").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
@@ -146,7 +148,7 @@ pub(crate) fn check_producer(producer: &str, ours: u32) -> Result<(), String> {
     }
 }
 
-/// What text that does not parse seems to be, if not IR.
+/// Guesses the language of text that did not parse, and returns an error for it, unless it looks like IR.
 pub(crate) fn other_language(text: &[u8]) -> Option<String> {
     const IR: &[&str] = &["define ", "declare ", "target ", "source_filename", "; ModuleID"];
     const LANGUAGES: [(&str, &str, &[&str]); 4] = [

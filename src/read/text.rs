@@ -1,4 +1,5 @@
-//! Looks at text before LLVM's parser does, since that recurses as deep as the text nests.
+//! Refuses text that would crash LLVM's parser, above all by overflowing its stack: the parser recurses as
+//! deeply as the text nests.
 
 use std::collections::HashMap;
 use std::iter;
@@ -10,7 +11,8 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-')
 }
 
-/// Where the words, names, strings and punctuation are. A name includes its `%`, `@` or `!`.
+/// Splits text into the ranges of its words, names, strings and punctuation. A name includes its `%`, `@`
+/// or `!`.
 pub(super) fn tokens(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let until = |from: usize, stop: fn(u8) -> bool| {
         text[from..].iter().position(|&byte| stop(byte)).map_or(text.len(), |length| from + length)
@@ -59,7 +61,7 @@ pub(super) fn is_cut_short(text: &[u8]) -> bool {
     depth > 0 || last.iter().filter(|&&byte| byte == b'"').count() == 1
 }
 
-fn is_rewritten(callee: &[u8]) -> bool {
+fn is_upgraded_by_parser(callee: &[u8]) -> bool {
     callee.starts_with(b"@llvm.dbg.") || callee.starts_with(b"@llvm.lifetime.")
 }
 
@@ -69,7 +71,7 @@ pub(super) fn check(text: &[u8]) -> Result<(), String> {
     let mut before: [&[u8]; 3] = [&[]; 3];
     for token in tokens(text).map(|token| &text[token]) {
         depth = depth.saturating_add_signed(bracket(token) as i64);
-        // These take a constant with no brackets around it.
+        // These keywords nest a constant without putting brackets around it.
         prefixes = if matches!(token, b"no_cfi" | b"dso_local_equivalent") { prefixes + 1 } else { 0 };
         limits::BRACKET_DEPTH.check(depth + prefixes)?;
         match (depth, before, token) {
@@ -77,14 +79,14 @@ pub(super) fn check(text: &[u8]) -> Result<(), String> {
             (_, [.., b"x86_amx"] | [b"x86_amx", _, b","], b"zeroinitializer") => {
                 return Err("`x86_amx` has no constants".into());
             }
-            // It replaces such calls unchecked.
-            _ if is_rewritten(token) && !matches!(before[2], b"void" | b")") => {
+            // The parser upgrades calls of these intrinsics without checking their types.
+            _ if is_upgraded_by_parser(token) && !matches!(before[2], b"void" | b")") => {
                 return Err(format!("`{}` gives no result", String::from_utf8_lossy(token)));
             }
             (_, [_, callee, b"("], _) if callee.starts_with(b"@llvm.dbg.") && token != b"metadata" => {
                 return Err(format!("`{}` takes metadata", String::from_utf8_lossy(callee)));
             }
-            // It also writes out every element of a `splat` or a shuffle's mask.
+            // The parser stores every element of a `splat` or of a shuffle's mask.
             (_, [.., b"<"], [b'0'..=b'9', ..]) => {
                 limits::LANES.check(String::from_utf8_lossy(token).parse().unwrap_or(0))?;
             }
@@ -114,7 +116,8 @@ fn references(text: &[u8], sigil: u8) -> Vec<Vec<usize>> {
         if token == b"distinct" || token == b"opaque" || depth == 0 && bracket(token) < 0 {
             defining = None;
         } else if token[0] == sigil && token.len() > 1 && !matches!(next, b"*" | b"(" | b"addrspace") {
-            // What is left out above is an old typed pointer, or a kind of metadata.
+            // The condition leaves out old typed pointers and kinds of metadata, which the parser does not
+            // follow.
             let index = *indices.entry(token).or_insert(edges.len());
             edges.resize_with(indices.len(), Vec::new);
             match defining {
@@ -127,7 +130,7 @@ fn references(text: &[u8], sigil: u8) -> Vec<Vec<usize>> {
     edges
 }
 
-/// An edge that closes a cycle counts for nothing.
+/// Checks the length of the longest path in a graph, by a depth-first search. Back edges are ignored.
 fn check_chains(edges: &[Vec<usize>], limit: Limit) -> Result<(), String> {
     let mut depths: Vec<Option<u64>> = vec![None; edges.len()];
     let mut pending: Vec<(usize, bool)> = (0..edges.len()).map(|node| (node, false)).collect();

@@ -14,7 +14,8 @@ use super::text::{bracket, tokens};
 
 const REMOVED: &str = "icmp fcmp select and or mul shl lshr ashr udiv sdiv urem srem fneg fadd fsub fmul fdiv frem \
     zext sext fptrunc fpext fptoui fptosi uitofp sitofp";
-/// These must become instructions too once an operand has.
+/// The constant expressions that LLVM still has. Each must become an instruction too if one of its operands
+/// does.
 const KEPT: &str = "add sub xor trunc ptrtoint inttoptr bitcast addrspacecast getelementptr";
 const FLAGS: &str =
     "nuw nsw exact inbounds eq ne ugt uge ult ule sgt sge slt sle oeq ogt oge olt ole one ord ueq une uno";
@@ -44,7 +45,8 @@ struct Rewriter {
 }
 
 impl Rewriter {
-    /// Ends a group, whose closing bracket is not yet written. True if it was moved.
+    /// Ends the innermost group, whose closing bracket is not yet written. Returns true if the group was a
+    /// constant expression that became an instruction.
     fn close(&mut self) -> bool {
         let Some(Group { expression, must_move, comma, value }) = self.groups.pop() else { return false };
         if let (Some(entry), true) = (self.entry, self.groups.is_empty()) {
@@ -75,7 +77,7 @@ impl Rewriter {
     }
 }
 
-/// `None` if there is nothing to rewrite.
+/// Returns the upgraded text, or `None` if there is nothing to rewrite.
 pub(super) fn upgrade(text: &[u8]) -> Option<Vec<u8>> {
     let mut rewriter = Rewriter::default();
     let mut tokens = tokens(text).peekable();

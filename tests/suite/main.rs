@@ -16,6 +16,8 @@ mod cli;
 mod compile_process;
 #[cfg(feature = "cli")]
 mod corpus;
+#[cfg(target_os = "linux")]
+mod debugger_list;
 mod depth;
 mod distance;
 #[cfg(target_os = "linux")]

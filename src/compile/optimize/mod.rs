@@ -1,5 +1,6 @@
 //! Decides which IR passes a module gets, and runs them.
 
+mod bfloat;
 mod tensor;
 
 use super::job::Options;
@@ -37,7 +38,7 @@ pub(super) fn run(
     if declares(module, "llvm.coro.") {
         run(module, "coro-early,cgscc(coro-split),coro-cleanup,globaldce")?;
     }
-    optimizer.keep_bfloat_subnormals(module);
+    bfloat::keep_subnormals(module, optimizer.machine());
     module.context.take_error().map_or(Ok(()), Err)
 }
 

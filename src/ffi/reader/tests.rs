@@ -1,4 +1,5 @@
-//! A direct copy must be what a trip through bitcode gives.
+//! A direct copy must be what a round trip through bitcode gives. `tests/system/shortcuts.rs` checks that
+//! on the corpus.
 
 use super::super::bytes::take_message;
 use super::super::llvm::core::LLVMPrintModuleToString;
@@ -17,7 +18,7 @@ fn print(module: &Module<'_>) -> String {
         .join("\n")
 }
 
-/// Whether it was copied directly.
+/// Compares the two ways of copying `ir`, and returns false if the direct copy was declined.
 fn check(ir: &[u8]) -> bool {
     let [home, direct, through_bitcode] = [(); 3].map(|()| Context::new());
     let original = read_text(&home, ir, LAYOUT).unwrap_or_else(|error| panic!("{}", error.message)).module;
@@ -95,16 +96,5 @@ fn the_rest_is_declined_and_leaves_the_original_alone() {
     ];
     for ir in declined {
         assert!(!check(ir.as_bytes()), "{ir}");
-    }
-}
-
-#[test]
-fn the_corpus_is_copied_exactly() {
-    for folder in ["tests/corpus", "benches/kernels"] {
-        let files = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-        let programs = files
-            .map(|file| file.unwrap().path())
-            .filter(|path| path.extension().is_some_and(|extension| extension == "ll"));
-        assert!(programs.filter(|path| check(&std::fs::read(path).unwrap())).count() >= 2);
     }
 }

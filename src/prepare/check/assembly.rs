@@ -89,7 +89,8 @@ impl Budget {
         };
     }
 
-    /// With the precedence of the GNU assembler, lowest first.
+    /// Evaluates a constant expression, with the GNU assembler's precedence. `LEVELS` starts with the
+    /// lowest.
     fn evaluate(&self, expression: &str) -> Option<i64> {
         const LEVELS: [&[&str]; 3] = [&["+", "-"], &["|", "&"], &["*", "/", "<<", ">>"]];
         const LONGEST: usize = 200;
@@ -132,7 +133,7 @@ fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$')
 }
 
-/// Each statement, without its labels and comments.
+/// Splits assembly into statements, without their labels and comments.
 fn statements(assembly: &str) -> Vec<String> {
     let mut statements = Vec::new();
     let mut current = String::new();
@@ -165,7 +166,7 @@ fn statements(assembly: &str) -> Vec<String> {
     statements
 }
 
-/// A file that is missing is left for the assembler to report.
+/// The size of the file that a directive includes. A missing file is left for the assembler to report.
 fn file_size(operands: &str) -> Verdict<u64> {
     let path = operands.split('"').nth(1).unwrap_or_default();
     let Ok(file) = fs::metadata(path) else { return Ok(0) };

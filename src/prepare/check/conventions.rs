@@ -21,7 +21,8 @@ pub(super) fn check<'m>(arch: Arch, convention: u32, parameters: impl Iterator<I
     require(is_supported, || format!("calling convention {convention} is not supported on this target"))
 }
 
-/// GHC's convention passes nothing on the stack.
+/// Checks that the parameters fit in AArch64's registers, since GHC's convention passes nothing on the
+/// stack.
 fn fit_ghc_registers<'m>(mut parameters: impl Iterator<Item = Type<'m>>) -> Verdict {
     let mut free = [10_u32, 4, 4, 2];
     let fits = parameters.all(|ty| {

@@ -6,7 +6,7 @@ use crate::ffi::values::{Function, Instruction, Opcode, Type, TypeKind, Value};
 
 const CXX: &[u8] = b"__CxxFrameHandler3";
 const STRUCTURED: &[u8] = b"__C_specific_handler";
-/// For 32-bit Windows, .NET and WebAssembly.
+/// The personalities of 32-bit Windows, .NET and WebAssembly.
 const FOREIGN: [&[u8]; 4] =
     [b"_except_handler3", b"_except_handler4", b"ProcessCLRException", b"__gxx_wasm_personality_v0"];
 
@@ -24,7 +24,7 @@ pub(super) fn check_personality(os: Os, function: Function<'_>) -> Verdict {
     })
 }
 
-/// A pointer and a selector, or a statepoint's token.
+/// Whether a landing pad can give this type: a pointer and a selector, or a statepoint's token.
 fn is_exception(ty: Type<'_>) -> bool {
     let is_register = |part: &Type<'_>| part.is_pointer() || (1..=64).contains(&part.integer_width());
     let parts = ty.parts();

@@ -1,4 +1,4 @@
-//! The walk over a function.
+//! Checks a function's signature, attributes and instructions.
 
 use super::{Checker, Verdict, constraints, conventions, exceptions, metadata, require, text};
 use crate::base::platform::{Arch, Os};
@@ -20,7 +20,7 @@ impl<'m> Checker<'m> {
             .filter_map(|index| function.by_value(index))
             .try_for_each(|ty| self.by_value(function.calling_convention(), ty))?;
         self.placement(*function)?;
-        // Its prefix and prologue data.
+        // A function's operands hold its prefix and prologue data.
         for data in function.operands() {
             limits::ALIGNMENT
                 .check(self.size(data.ty())?)

@@ -1,4 +1,4 @@
-//! Variables and aliases.
+//! Checks global variables and aliases.
 
 use super::{Checker, Verdict, require, text};
 use crate::base::platform::Os;
@@ -17,7 +17,7 @@ impl<'m> Checker<'m> {
         self.module.aliases().try_for_each(|alias| check_alias(alias).map_err(|reason| named(alias, reason)))
     }
 
-    /// Gives the room that it may take.
+    /// Checks a variable, and returns how many bytes it may take, with its padding.
     fn variable(&mut self, variable: Global<'m>) -> Verdict<u64> {
         if variable.is_thread_local() {
             for prefix in [tls::PREFIX, b"__emutls_t."] {
@@ -38,7 +38,7 @@ impl<'m> Checker<'m> {
         Ok(size.next_multiple_of(variable.alignment()))
     }
 
-    /// For a variable or a function that is defined.
+    /// Checks the alignment and the section of a variable or function that the module defines.
     pub(super) fn placement(&self, global: Global<'m>) -> Verdict {
         let os = self.platform.os;
         if os == Os::Windows { limits::COFF_ALIGNMENT } else { limits::ALIGNMENT }

@@ -9,7 +9,7 @@ use crate::read::limits;
 
 /// The families of other architectures.
 const FOREIGN: &str = "amdgcn arm bpf dx hexagon loongarch mips nvvm ppc r600 riscv s390 spv ve wasm xcore";
-/// LLVM makes these for itself, or lowers them only for other targets.
+/// Intrinsics that LLVM only creates for its own use, or only lowers for other targets.
 const UNSUPPORTED: &str = "alloc.token.id call.preallocated coro.subfn eh.sjlj.setup experimental.vp.strided \
     icall.branch.funnel vp.load.ff xray";
 
@@ -17,13 +17,13 @@ const ON_INTEGERS: &str = "abs add and ashr bitreverse bswap ctlz ctpop cttz fsh
     smin srem ssub sub uadd udiv umax umin urem usub xor";
 const ON_FLOATS: &str = "ceil copysign fabs fadd fcmp fdiv floor fma fmax fmaximum fmin fminimum fmul fmuladd fneg frem \
     fsub is llrint lrint maximum maxnum minimum minnum nearbyint rint round roundeven roundtozero sqrt";
-/// These work on each element of operands that have one length.
+/// Intrinsics that work element by element, so their operands and result must have the same length.
 const ELEMENTWISE: &str = "fptosi.sat fptoui.sat frexp ldexp lrint llrint lround llround fptrunc.round \
     experimental.constrained.ldexp";
-/// LLVM cannot pad these to a whole register.
+/// Intrinsics whose vectors LLVM cannot widen to a whole register.
 const UNPADDED: &str = "vp.ceil vp.copysign vp.floor vp.maximum vp.minimum vp.nearbyint vp.rint vp.round vp.roundeven \
     vp.roundtozero";
-/// These give a scalar, and take only scalars.
+/// Intrinsics that take and return only scalars.
 const SCALAR: &str = "convert.from.fp16 convert.to.fp16 experimental.get.vector.length get.fpenv get.fpmode \
     load.relative set.fpenv set.fpmode vscale";
 
@@ -60,7 +60,7 @@ impl<'m> Checker<'m> {
     }
 }
 
-/// `signature` starts with the result.
+/// Checks the types at which an intrinsic is declared. `signature` starts with the result.
 fn check_types(name: &str, signature: &[Type<'_>]) -> Verdict {
     let is_integer = |ty: Type<'_>| ty.scalar().integer_width() != 0;
     let is_scalar_integer = |ty: Type<'_>| ty.integer_width() != 0;

@@ -23,7 +23,7 @@ use crate::ffi::metadata::Attachment;
 use crate::ffi::values::{Type, Value};
 use crate::target::Target;
 
-/// The error says why, and not where.
+/// The outcome of a check. An error gives the reason, and the caller adds the function or global.
 type Verdict<T = ()> = Result<T, String>;
 
 fn require(condition: bool, reason: impl FnOnce() -> String) -> Verdict {

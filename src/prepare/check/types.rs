@@ -5,10 +5,10 @@ use crate::base::platform::{Arch, Os};
 use crate::ffi::values::{Type, TypeKind, Value};
 use crate::read::limits;
 
-/// The counts saturate, where LLVM's wrap around.
+/// The size of a type. Its counts saturate, where LLVM's would wrap around.
 #[derive(Clone, Copy)]
 pub(super) struct Shape<'m> {
-    /// Without padding.
+    /// The size in bytes, without padding.
     bytes: u64,
     /// How many values the code generator splits it into.
     members: u64,
@@ -17,7 +17,7 @@ pub(super) struct Shape<'m> {
 }
 
 impl<'m> Checker<'m> {
-    /// For a type that is no aggregate.
+    /// Checks that the target supports a type that is not an aggregate.
     fn usable(&self, ty: Type<'m>) -> Verdict {
         let arch = self.platform.arch;
         let is_native = match ty.kind() {
@@ -71,7 +71,7 @@ impl<'m> Checker<'m> {
         shape
     }
 
-    /// For the type of an operand, a result or a parameter.
+    /// Checks the type of an operand, a result or a parameter.
     pub(super) fn value_type(&mut self, ty: Type<'m>) -> Verdict {
         if !ty.is_aggregate() {
             return self.usable(ty);
@@ -89,7 +89,7 @@ impl<'m> Checker<'m> {
         let has_no_layout =
             |part: &Type<'_>| matches!(part.kind(), TypeKind::ScalableVector | TypeKind::TargetExtension);
         unusable.filter(has_no_layout).map_or(Ok(()), |part| self.usable(part))?;
-        // Padding cannot take a size below this past 64 bits.
+        // LLVM's own size includes padding, and cannot overflow for a type that is this small without it.
         let is_exact = (1..1 << 32).contains(&bytes) && ty.is_sized() && !self.is_scalable(ty);
         Ok(if is_exact { self.module.size_of(ty) } else { bytes })
     }

@@ -1,0 +1,27 @@
+//! Decides whether a module still means the same when its definitions are in separate objects.
+
+use crate::ffi::context::Module;
+
+/// Whether nothing that the IR leaves unsaid ties the module's definitions to one object. References that
+/// no relocation can express are found later, by [`Module::outline`].
+pub(crate) fn can_be_split(module: &Module<'_>) -> bool {
+    // Assembly can define and use any symbol, and we cannot see which.
+    !module.has_assembly() && !inline_assembly_may_name_globals(module) && !uses_section_bounds(module)
+}
+
+/// A frontend lists the globals that only assembly names in `llvm.used` or `llvm.compiler.used`.
+fn inline_assembly_may_name_globals(module: &Module<'_>) -> bool {
+    let blocks = module.functions().flat_map(|function| function.blocks());
+    let mut calls =
+        blocks.flat_map(|block| block.instructions()).filter_map(|instruction| instruction.as_call());
+    (module.has_global(b"llvm.used") || module.has_global(b"llvm.compiler.used"))
+        && calls.any(|call| call.callee().is_inline_assembly())
+}
+
+/// The linker defines these symbols for the sections of one link, so they would cover only one part.
+fn uses_section_bounds(module: &Module<'_>) -> bool {
+    module.globals().any(|global| {
+        let name = global.name().strip_prefix(b"\x01").unwrap_or(global.name());
+        [&b"__start_"[..], b"__stop_", b"section$"].iter().any(|prefix| name.starts_with(prefix))
+    })
+}
