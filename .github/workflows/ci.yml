@@ -17,8 +17,9 @@ env:
   CARGO_PROFILE_DEV_DEBUG: 0
   # Some tests read rustc's IR, so its LLVM must be no newer than 22. The images' own Rust moves on.
   RUSTUP_TOOLCHAIN: 1.95.0
-  # Only some of the x86-64 runners have it. Any other unmet need of a test is a failure.
-  ORCJIT_TEST_LACKS: avx512
+  # Only some x86-64 runners have AVX-512, and Windows cannot make IR for Linux. Any other unmet need
+  # of a test is a failure.
+  ORCJIT_TEST_LACKS: avx512,linux-corpus
 
 jobs:
   linux:

@@ -1,5 +1,6 @@
-//! A compiler keeps its optimiser and code generator between modules, which LLVM does not expect.
-//! So what it emits for a module must not depend on what it compiled before.
+//! A compiler keeps its optimiser and code generator between modules, which LLVM does not expect. So what
+//! it emits for a module must not depend on what it compiled before. `tests/system/shortcuts.rs` checks
+//! that on the corpus's C, C++ and Rust too.
 
 use std::fs;
 

@@ -25,12 +25,13 @@ pub const TESTS: &[Test] = &[
 const CC: crate::Need = crate::Need::Program("cc");
 
 #[cfg(target_os = "linux")]
-const RUSTC: crate::Need = crate::Need::Probe("rustc", "a rustc whose LLVM is no newer than ours", || {
-    let Ok(version) = std::process::Command::new("rustc").arg("-vV").output() else { return false };
-    let version = stdout(version);
-    let major = version.split_once("LLVM version: ").unwrap().1.split('.').next().unwrap();
-    major.parse::<u32>().unwrap() <= orcjit::inkwell::support::get_llvm_version().0
-});
+pub const RUSTC: crate::Need =
+    crate::Need::Probe("rustc", "a rustc whose LLVM is no newer than ours", || {
+        let Ok(version) = std::process::Command::new("rustc").arg("-vV").output() else { return false };
+        let version = stdout(version);
+        let major = version.split_once("LLVM version: ").unwrap().1.split('.').next().unwrap();
+        major.parse::<u32>().unwrap() <= orcjit::inkwell::support::get_llvm_version().0
+    });
 
 /// Looks each function up on its own, in a lazy JIT, before the program runs.
 fn one_function_at_a_time(programs: &[Program]) {

@@ -35,6 +35,8 @@ mod host;
 #[cfg(target_os = "linux")]
 mod memory;
 mod needs;
+#[cfg(feature = "cli")]
+mod shortcuts;
 #[cfg(target_os = "linux")]
 mod unwinders;
 #[cfg(target_arch = "x86_64")]
@@ -60,6 +62,8 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    #[cfg(feature = "cli")]
+    shortcuts::TESTS,
     #[cfg(target_os = "linux")]
     host::TESTS,
     #[cfg(target_os = "linux")]
