@@ -283,9 +283,11 @@ extern "C" Module *orcjit_shim_copy(const Module *From, LLVMContext *Context) {
   for (auto [Old, New] : zip(*From, *To))
     if (!C.Declined)
       C.copyBody(Old, New);
-  for (const NamedMDNode &List : From->named_metadata())
+  for (const NamedMDNode &List : From->named_metadata()) {
+    NamedMDNode *NewList = To->getOrInsertNamedMetadata(List.getName());
     for (const MDNode *Node : List.operands())
       if (Metadata *Copy = C.copy(Node); !C.Declined)
-        To->getOrInsertNamedMetadata(List.getName())->addOperand(cast<MDNode>(Copy));
+        NewList->addOperand(cast<MDNode>(Copy));
+  }
   return C.Declined ? nullptr : To.release();
 }

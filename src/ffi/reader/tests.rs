@@ -71,6 +71,7 @@ fn the_common_part_of_ir_is_copied_exactly() {
           %result = trunc i32 %printed to i8
           ret i8 %result
         }
+        !llvm.linker.options = !{}
         !llvm.module.flags = !{!3}
         !0 = !{!"text", null, ptr @f}
         !1 = distinct !{!1, !2}
