@@ -81,7 +81,12 @@ extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode,
   return nullptr;
 }
 
+extern "C" bool orcjit_shim_check_module_flags(const Module *M, Sink Failure);
+
 extern "C" bool orcjit_shim_read_bodies(Module *M, Sink Failure) {
+  // Materializing looks a module flag up.
+  if (!orcjit_shim_check_module_flags(M, Failure))
+    return false;
   if (Error E = M->materializeMetadata())
     return Failure.fail(std::move(E));
   for (Function &F : *M)

@@ -13,3 +13,5 @@
 #include "../ir/reader.cpp"
 #include "../workarounds/attachments.cpp"
 #include "../workarounds/bfloat.cpp"
+#include "../workarounds/module_flags.cpp"
+#include "../workarounds/references.cpp"

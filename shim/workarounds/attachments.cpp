@@ -1,6 +1,6 @@
 // Symptom: LLVM crashes on an attachment such as `!range !{null, null}`.
 // Cause: its verifier, passes and printer cast the operands of the kinds that they know unchecked.
-// So this takes an unverified module. It can go when the verifier checks them all.
+// This check therefore takes an unverified module. It can go when the verifier checks them all.
 #include "../bytes.h"
 
 #include "llvm/IR/InstIterator.h"
@@ -21,8 +21,9 @@ bool isListOfSections(const MDNode &N) {
   return N.getNumOperands() && is<MDString>(N.getOperand(0)) && all_of(N.operands(), IsPart);
 }
 
-/// Other kinds, such as `!callees` and `!tbaa.struct`, may hold nulls.
-bool holdsNoNull(StringRef Kind) {
+/// Whether a null operand, at any depth, is malformed in this kind of attachment. Other kinds, such
+/// as `!callees` and `!tbaa.struct`, may hold nulls.
+bool forbidsNulls(StringRef Kind) {
   static constexpr StringLiteral Kinds[] = {"absolute_symbol",
                                             "alias.scope",
                                             "align",
@@ -44,16 +45,17 @@ bool holdsNoNull(StringRef Kind) {
   return is_contained(Kinds, Kind);
 }
 
-class Inspector {
+class AttachmentChecker {
   SmallVector<StringRef, 0> KindNames;
   SmallDenseSet<std::pair<unsigned, MDNode *>, 16> Inspected;
-  SmallPtrSet<const MDNode *, 16> Whole;
+  SmallPtrSet<const MDNode *, 16> SearchedForNulls;
   SmallVector<std::pair<unsigned, MDNode *>> Attached;
 
-  bool isWhole(const MDNode &Root) {
+  bool isFreeOfNulls(const MDNode &Root) {
     SmallVector<const MDNode *> Next{&Root};
     while (!Next.empty())
-      if (const MDNode *N = Next.pop_back_val(); isa<MDTuple>(N) && Whole.insert(N).second)
+      if (const MDNode *N = Next.pop_back_val();
+          isa<MDTuple>(N) && SearchedForNulls.insert(N).second)
         for (const Metadata *Operand : N->operands()) {
           if (!Operand)
             return false;
@@ -65,7 +67,7 @@ class Inspector {
 
   bool isWellFormed(StringRef Kind, const MDNode &N) {
     unsigned Count = N.getNumOperands();
-    if (holdsNoNull(Kind) && !isWhole(N))
+    if (forbidsNulls(Kind) && !isFreeOfNulls(N))
       return false;
     if (Kind == "llvm.loop" || Kind == "irr_loop")
       return Count > 0;
@@ -79,7 +81,7 @@ class Inspector {
   }
 
 public:
-  /// The kind of the first malformed attachment, if any.
+  /// Returns the kind of the first malformed attachment, or an empty string.
   template <typename Owner> StringRef inspect(const Owner &O) {
     Attached.clear();
     O.getAllMetadata(Attached);
@@ -98,14 +100,14 @@ public:
 
 /// If an attachment is malformed, gives its kind and the function that has it, and returns false.
 extern "C" bool orcjit_shim_check_attachments(const Module *M, Sink Kind, Sink Culprit) {
-  Inspector Look;
+  AttachmentChecker Checker;
   for (const GlobalObject &G : M->global_objects()) {
-    StringRef Malformed = Look.inspect(G);
+    StringRef Malformed = Checker.inspect(G);
     auto *F = dyn_cast<Function>(&G);
     if (F)
       for (const Instruction &I : instructions(*F))
         if (Malformed.empty() && I.hasMetadataOtherThanDebugLoc())
-          Malformed = Look.inspect(I);
+          Malformed = Checker.inspect(I);
     if (!Malformed.empty()) {
       Culprit.put(F ? F->getName() : "");
       return Kind.fail(Malformed);

@@ -42,6 +42,8 @@ unsafe extern "C" {
     fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_measure_nesting(module: LLVMModuleRef, out: &mut Nesting);
     fn orcjit_shim_check_attachments(module: LLVMModuleRef, kind: Sink<'_>, culprit: Sink<'_>) -> bool;
+    fn orcjit_shim_check_module_flags(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
+    fn orcjit_shim_check_references(module: LLVMModuleRef, failure: Sink<'_>, culprit: Sink<'_>) -> bool;
     fn orcjit_shim_verify(
         module: LLVMModuleRef,
         broken_debug_info: &mut bool,
@@ -208,6 +210,22 @@ impl<'a> ModuleView<'a> {
             orcjit_shim_check_attachments(self.0.as_ptr(), kind, Sink::append(&mut culprit))
         })
         .map_err(|kind| blame(format!("its `!{kind}` metadata is malformed"), &culprit))
+    }
+
+    pub(crate) fn check_module_flags(self) -> Result<(), Failure> {
+        // SAFETY: the module is live for `'a`, and need not be valid.
+        checked(|failure| unsafe { orcjit_shim_check_module_flags(self.0.as_ptr(), failure) })
+            .map_err(|reason| Failure { reason, function: None })
+    }
+
+    /// Fails if an operand is detached, or belongs to another function or module.
+    pub(crate) fn check_references(self) -> Result<(), Failure> {
+        let mut culprit = Vec::new();
+        // SAFETY: the module is live for `'a`, and need not be valid.
+        checked(|failure| unsafe {
+            orcjit_shim_check_references(self.0.as_ptr(), failure, Sink::append(&mut culprit))
+        })
+        .map_err(|reason| blame(reason, &culprit))
     }
 
     /// Whether the module says that its debug info is in the format that this LLVM takes.

@@ -138,7 +138,11 @@ fn past_limit(name: &str, reason: String) -> Error {
 
 /// Refuses what the verifier itself would crash on.
 fn check_for_verifier(name: &str, module: ModuleView<'_>) -> Result<()> {
-    module.check_attachments().map_err(|failure| invalid(name, failure))?;
+    module
+        .check_module_flags()
+        .and_then(|()| module.check_references())
+        .and_then(|()| module.check_attachments())
+        .map_err(|failure| invalid(name, failure))?;
     let Nesting { types, constants, metadata } = module.nesting();
     let measures = [
         (limits::TYPE_DEPTH, types.depth),

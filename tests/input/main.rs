@@ -6,6 +6,7 @@ mod support;
 mod files;
 mod limits;
 mod messages;
+mod mistakes;
 mod uncompilable;
 
 use orcjit::inkwell::OptimizationLevel;
