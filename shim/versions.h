@@ -14,8 +14,10 @@
 // Since LLVM 20, a graph interns its names in a pool. Since 22, a mapper is shown the graph.
 #if LLVM_VERSION_MAJOR >= 20
 #define ORCJIT_AND_POOL(Pool) , Pool
+#define ORCJIT_SINCE_LLVM_20(...) __VA_ARGS__
 #else
 #define ORCJIT_AND_POOL(Pool)
+#define ORCJIT_SINCE_LLVM_20(...)
 #endif
 #if LLVM_VERSION_MAJOR >= 22
 #define ORCJIT_GRAPH_AND llvm::jitlink::LinkGraph &,

@@ -37,7 +37,7 @@ void reachImports(Graph &Unit) {
     Symbol *&Known = Thunks[{&E.getTarget(), E.getAddend()}];
     if (!Known)
       Known = &x86_64::createAnonymousPointerJumpStub(
-          G, sectionNamed(G, "$thunks", orc::MemProt::Read | orc::MemProt::Exec), *Slot(E));
+          G, sectionLike(G, "$thunks", orc::MemProt::Read | orc::MemProt::Exec), *Slot(E));
     return Known;
   };
   for (Block *B : std::vector<Block *>(G.blocks().begin(), G.blocks().end())) {
@@ -49,7 +49,8 @@ void reachImports(Graph &Unit) {
       Use How = Use::Other;
       if (E.getKind() == x86_64::PCRel32 && IsCode)
         How = classify(B->getContent(), E.getOffset());
-      // Personalities, destructors and copy constructors. The data there is the object's own.
+      // The imports of exception tables are all functions: personalities, destructors and copy
+      // constructors.
       else if (E.getKind() == coff::ImageRelative && S.getName().starts_with(".xdata"))
         How = Use::Branch;
       if (How == Use::Other)

@@ -7,7 +7,8 @@
 
 namespace orcjit::coff {
 
-/// IMAGE_REL_AMD64_ADDR32NB, an offset from the image base. Clear of JITLink's own COFF kinds.
+/// IMAGE_REL_AMD64_ADDR32NB, an offset from the image base. Its number is clear of JITLink's own
+/// COFF edge kinds.
 constexpr llvm::jitlink::Edge::Kind ImageRelative =
     llvm::jitlink::x86_64::FirstPlatformRelocation + 32;
 
@@ -17,26 +18,26 @@ constexpr llvm::StringLiteral ImageBaseName = "__ImageBase";
 /// of 0 as "none". Mirrored in src/sys/windows/memory.rs.
 constexpr uint64_t ImageBaseLead = 64 << 10;
 
-/// Sections of COMDATs of which the largest wins end in this.
+/// The reader appends this to the section of a COMDAT whose largest copy must win.
 constexpr llvm::StringLiteral LargestSuffix = ".largest";
 
 inline bool is(const LinkGraph &G) { return G.getTargetTriple().isOSBinFormatCOFF(); }
 
-/// A pointer inside the graph, which can reach any address.
+/// Creates a pointer to `Target` inside the graph, through which code can reach any address.
 inline Symbol &slotFor(LinkGraph &G, Symbol &Target, int64_t Addend = 0) {
   return llvm::jitlink::x86_64::createAnonymousPointer(
-      G, sectionNamed(G, "$slots", llvm::orc::MemProt::Read), &Target, Addend);
+      G, sectionLike(G, "$slots", llvm::orc::MemProt::Read), &Target, Addend);
 }
 
-/// coff_reader.cpp: a graph in which all that a linker must keep is live. The object's
+/// coff_reader.cpp: reads a graph in which all that a linker must keep is live. The object's
 /// alternate names are added to `Unit`.
 llvm::Expected<std::unique_ptr<LinkGraph>> read(llvm::MemoryBufferRef Object, Session &S,
                                                 Graph &Unit);
 
-/// coff.cpp: run on the whole graph, while its imports are still external.
+/// coff.cpp: adds thunks and joins grouped sections. The imports must still be external.
 void prepare(Graph &Unit);
 
-/// coff.cpp: run once the graph has its addresses.
+/// coff.cpp: resolves image-relative edges. The graph must have its addresses.
 void setImageBase(LinkGraph &G, Graph &Unit, uint64_t Base);
 
 } // namespace orcjit::coff

@@ -10,12 +10,28 @@ using namespace llvm::jitlink;
 using namespace orcjit;
 
 namespace {
-/// Such a table describes the function beside it, even when another definition wins the name. It
-/// is kept by that function.
-bool isUnwindTable(const Section &S) {
-  StringRef Name = S.getName();
-  return Name.ends_with("eh_frame") || Name.ends_with("__compact_unwind") ||
-         Name.starts_with(".pdata");
+/// Refuses a newly read graph that JITLink's passes would not survive. Objects from the cache or a
+/// compile process get no other check.
+Error checkGraph(Graph &Into, LinkGraph &G) {
+  for (Section &S : G.sections()) {
+    // JITLink takes a section such as `$__GOT` for a table of its own making.
+    if (S.getName().starts_with("$__"))
+      return failure("the section name `" + S.getName() + "` is reserved");
+    for (Block *B : S.blocks())
+      Into.TotalSize = SaturatingAdd<uint64_t>(Into.TotalSize, B->getSize(), B->getAlignment());
+    if (isLinked(S)) {
+      if (Error E = checkEdges(G, S))
+        return E;
+    } else {
+      // Debug info is pruned with its relocations. slabs.cpp fails the link if any of it survives.
+      for (Symbol *Sym : S.symbols())
+        Sym->setLive(false);
+    }
+  }
+  // The layout adds sizes up without checking for overflow.
+  if (Into.TotalSize >> 60)
+    return failure("its sections are larger than the address space");
+  return Error::success();
 }
 
 bool isCommon(const Symbol &S) {
@@ -24,13 +40,14 @@ bool isCommon(const Symbol &S) {
   return Section.ends_with("common") && !Section.contains(',');
 }
 
-/// Of a vftable with type information before it and one without, COFF takes the first.
+/// MSVC emits a vftable with or without type information before it, and the larger must win.
 bool isLargerComdat(const Symbol &New, const Symbol &Old) {
   return New.isDefined() && Old.isDefined() &&
          New.getBlock().getSection().getName().ends_with(coff::LargestSuffix) &&
          New.getBlock().getSize() > Old.getBlock().getSize();
 }
 
+/// Records a global definition, and decides between it and an earlier one of the same name.
 Error define(Graph &Into, StringRef Name, Definition New) {
   auto [Entry, First] = Into.Definitions.insert({Name, New});
   if (First)
@@ -46,13 +63,14 @@ Error define(Graph &Into, StringRef Name, Definition New) {
   return Error::success();
 }
 
+/// Reads an object, makes its global symbols local, and merges it into the graph.
 Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
-  // The copy is aligned, and ours to change.
+  // LLVM needs the object aligned, and `hideIfuncs` changes it, so it is copied.
   auto Copy = WritableMemoryBuffer::getNewUninitMemBuffer(Object.size(), Name, Align(16));
   if (!Copy)
     return failure("out of memory");
   llvm::copy(Object, Copy->getBufferStart());
-  auto Ifuncs = hideIfuncs(Copy->getBuffer());
+  auto IfuncNames = hideIfuncs(Copy->getBuffer());
   auto Parsed = S.Jit->getTargetTriple().isOSBinFormatCOFF()
                     ? coff::read(Copy->getMemBufferRef(), S, Into)
                     : createLinkGraphFromObject(Copy->getMemBufferRef() ORCJIT_AND_POOL(S.names()));
@@ -60,7 +78,9 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     return Parsed.takeError();
   Into.Objects.push_back(std::move(Copy));
   LinkGraph &G = **Parsed;
-  auto Indirects = addIfuncStubs(G, Ifuncs);
+  if (Error E = checkGraph(Into, G))
+    return E;
+  auto Ifuncs = addIfuncStubs(G, IfuncNames);
 
   std::vector<std::pair<StringRef, Definition>> Globals;
   auto Localize = [&](Symbol *Sym) {
@@ -71,8 +91,10 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     bool IsCode = Sym->isDefined() && (Sym->getBlock().getSection().getMemProt() &
                                        orc::MemProt::Exec) != orc::MemProt::None;
     uint32_t Index = Into.Objects.size() - 1;
-    Globals.push_back(
-        {nameOf(*Sym), {Sym, Index, Weak, Sym->getScope() != Scope::Default, IsCode}});
+    // A symbol in a section that is not loaded has no address to export.
+    if (!Sym->isDefined() || isAllocated(Sym->getBlock().getSection()))
+      Globals.push_back(
+          {nameOf(*Sym), {Sym, Index, Weak, Sym->getScope() != Scope::Default, IsCode}});
     Sym->setLinkage(Linkage::Strong);
     Sym->setScope(Scope::Local);
   };
@@ -84,13 +106,13 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     auto Moved = merge(Into, G);
     for (auto &Global : Globals)
       Global.second.Sym = Moved[Global.second.Sym];
-    for (Indirect &I : Indirects)
+    for (Ifunc &I : Ifuncs)
       I = {Moved[I.Slot], Moved[I.Resolver]};
     Into.Merged.push_back(std::move(*Parsed));
   } else {
     Into.G = std::move(*Parsed);
   }
-  append_range(Into.Indirects, Indirects);
+  append_range(Into.Ifuncs, Ifuncs);
   for (auto &[GlobalName, Global] : Globals)
     if (Error E = define(Into, GlobalName, Global))
       return E;
@@ -110,6 +132,7 @@ Symbol *useOf(Graph &Unit, StringRef Name) {
   return Known;
 }
 
+/// Points each use of an import or of an overridden definition at the definition that won.
 void resolveAmongObjects(Graph &Unit) {
   DenseMap<Symbol *, Symbol *> Winners;
   for (auto [Loser, Name] : Unit.Overridden)
@@ -131,7 +154,7 @@ void resolveAmongObjects(Graph &Unit) {
           E.setTarget(*Winner);
 }
 
-/// Whether the link itself defines a name.
+/// Whether JITLink or coff.cpp defines a name during the link, so that it is no import.
 bool isSynthetic(LinkGraph &G, StringRef Name) {
   if (coff::is(G))
     return Name == coff::ImageBaseName;
@@ -167,7 +190,7 @@ extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
   resolveAmongObjects(*Unit);
   SetVector<Symbol *> Used;
   for (Block *B : Unit->G->blocks())
-    if (isAllocated(B->getSection()) || isUnwindTable(B->getSection()))
+    if (isLinked(B->getSection()))
       for (Edge &E : B->edges())
         if (E.getTarget().isExternal() && !isSynthetic(*Unit->G, nameOf(E.getTarget())))
           Used.insert(&E.getTarget());
@@ -187,7 +210,7 @@ extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
 
   for (auto &Entry : Unit->Definitions)
     Entry.second.Sym->setLive(true);
-  // COFF's reader has marked the rest.
+  // COFF's reader has marked its other blocks as live already.
   if (coff::is(G))
     return;
   for (Section &S : G.sections())

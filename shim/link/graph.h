@@ -18,40 +18,46 @@ struct Session;
 /// A symbol that was global in its object. In the graph all are local, so ORC never shares them.
 struct Definition {
   Symbol *Sym;
-  /// Which of the objects it is from.
+  /// The index of the object that defines the symbol.
   uint32_t Object;
   bool Weak, Hidden, IsCode;
 };
 
 /// An ifunc is a stub that jumps through `Slot`, which the caller fills by calling `Resolver`.
-struct Indirect {
+struct Ifunc {
   Symbol *Slot, *Resolver;
 };
 
+/// The objects of one link, from the reading of the first until JITLink takes `G`.
 struct Graph {
-  /// Blocks and names point into these.
+  /// Blocks and names point into these buffers, and into the graphs that were merged into `G`.
   std::vector<std::unique_ptr<llvm::MemoryBuffer>> Objects;
   std::vector<std::unique_ptr<LinkGraph>> Merged;
 
   std::unique_ptr<LinkGraph> G;
   llvm::MapVector<llvm::StringRef, Definition> Definitions;
-  std::vector<Indirect> Indirects;
+  std::vector<Ifunc> Ifuncs;
   /// What `orcjit_shim_graph_imports` listed, in its order.
   std::vector<Symbol *> Imports;
   /// The external symbols of `G` by name, once a merge or an alternate name has needed them.
   llvm::StringMap<Symbol *> Externals;
-  /// Pairs of a definition that lost to another of its name, and that name.
+  /// Each definition that lost to another of the same name, with that name.
   std::vector<std::pair<Symbol *, llvm::StringRef>> Overridden;
   /// COFF: the name to use in place of one that none of the objects defines.
   llvm::StringMap<std::string> Alternates;
   /// COFF: `__ImageBase`, if it is used.
   Symbol *ImageBase = nullptr;
-  uint64_t NextAddress = 0, NameCount = 0;
+  /// Where the next merged object's blocks start, or 0 before the first merge.
+  uint64_t NextAddress = 0;
+  /// How many names the objects put into the session's pool.
+  uint64_t NameCount = 0;
+  /// The size of all the objects' blocks.
+  uint64_t TotalSize = 0;
 };
 
 inline llvm::StringRef nameOf(const Symbol &S) { return S.hasName() ? textOf(S.getName()) : ""; }
 
-/// A copy that lasts as long as the graph.
+/// Copies a name into memory that lasts as long as the graph.
 inline llvm::StringRef keep(LinkGraph &G, const llvm::Twine &Name) {
   auto Copy = G.allocateContent(Name);
   return {Copy.data(), Copy.size()};
@@ -61,34 +67,45 @@ inline bool isAllocated(const llvm::jitlink::Section &S) {
   return S.getMemLifetime() != llvm::orc::MemLifetime::NoAlloc;
 }
 
-inline llvm::jitlink::Section &sectionNamed(LinkGraph &G, llvm::StringRef Name,
-                                            llvm::orc::MemProt Prot) {
-  auto *S = G.findSectionByName(Name);
-  return S ? *S : G.createSection(Name, Prot);
+/// An unwind table describes the function that it was compiled with, even when another definition
+/// wins that function's name. Its records live as long as their functions do.
+inline bool isUnwindTable(const llvm::jitlink::Section &S) {
+  llvm::StringRef Name = S.getName();
+  return Name.ends_with("eh_frame") || Name.ends_with("__compact_unwind") ||
+         Name.starts_with(".pdata");
 }
+
+/// False for debug info and the object's own tables. Mach-O's compact unwind records are marked as
+/// debug info, but macho.cpp loads them.
+inline bool isLinked(const llvm::jitlink::Section &S) { return isAllocated(S) || isUnwindTable(S); }
 
 inline llvm::Error failure(const llvm::Twine &Message) {
   return llvm::make_error<llvm::StringError>(Message, llvm::inconvertibleErrorCode());
 }
 
-/// merge.cpp: a section with these properties, whose name gains primes if it is taken.
-llvm::jitlink::Section &sectionLike(LinkGraph &G, llvm::StringRef Name, llvm::orc::MemProt Prot,
-                                    llvm::orc::MemLifetime Lifetime);
+/// merge.cpp: finds or creates a section with these properties. If one with other properties has
+/// the name, primes (') are appended to it.
+llvm::jitlink::Section &
+sectionLike(LinkGraph &G, llvm::StringRef Name, llvm::orc::MemProt Prot,
+            llvm::orc::MemLifetime Lifetime = llvm::orc::MemLifetime::Standard);
 /// merge.cpp: a section's blocks, in the order in which they will be laid out.
 std::vector<llvm::jitlink::Block *> blocksInOrder(llvm::jitlink::Section &S);
 
-/// merge.cpp: copies `From` into `Into`, and returns where each symbol went.
+/// merge.cpp: copies the linked sections of `From` into `Into`, and returns where each symbol went.
 llvm::DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From);
+
+/// edges.cpp: fails if JITLink could not apply each of a section's relocations within its block.
+llvm::Error checkEdges(LinkGraph &G, llvm::jitlink::Section &S);
 
 /// ifunc.cpp: retypes an ELF object's ifuncs as plain functions, and returns their names.
 std::vector<llvm::StringRef> hideIfuncs(llvm::MutableArrayRef<char> Object);
-/// ifunc.cpp: turns the named functions of `G` into stubs.
-std::vector<Indirect> addIfuncStubs(LinkGraph &G, llvm::ArrayRef<llvm::StringRef> Names);
+/// ifunc.cpp: turns the named functions of `G` into stubs, and keeps their code as the resolvers.
+std::vector<Ifunc> addIfuncStubs(LinkGraph &G, llvm::ArrayRef<llvm::StringRef> Names);
 
 /// dependencies.cpp: the last pass before the fixups. The targets of edges lose their blocks.
 llvm::Error hideDependencies(LinkGraph &G);
 
-/// low_calls.cpp: run once the imports have their addresses.
+/// low_calls.cpp: keeps JITLink from relaxing calls. The imports must have their addresses.
 void keepLowCallsIndirect(LinkGraph &G);
 
 } // namespace orcjit

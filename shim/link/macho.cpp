@@ -25,8 +25,8 @@ Error keepCompactRecords(LinkGraph &G) {
   return Error::success();
 }
 
-/// JITLink ends only ELF's table with a zero length. The filler behind it stops an older libunwind:
-/// see `TRAILER` in src/sys/unix/compact_unwind.rs.
+/// JITLink ends only ELF's `.eh_frame` with a zero length. The filler after the end marker stops an
+/// older libunwind: see `TRAILER` in src/sys/unix/compact_unwind.rs.
 Error terminateFrames(LinkGraph &G) {
   if (Section *Frames = G.findSectionByName("__TEXT,__eh_frame")) {
     MutableArrayRef<char> End = G.allocateBuffer(64);

@@ -6,15 +6,17 @@ using namespace llvm::jitlink;
 
 namespace orcjit {
 namespace {
-/// Blocks are laid out, and unwind tables parsed, by the addresses that they have in the object.
-/// Gives them new ones above all earlier objects'.
+/// Gives an object's blocks addresses above those of all earlier objects. JITLink orders blocks,
+/// and parses unwind tables, by the addresses that they have before the layout.
+///
+/// The objects are packed closely: LLVM 19 hashes only the low 32 bits of an address, so objects at
+/// multiples of 4 GiB would all collide.
 void moveAbove(uint64_t &Next, LinkGraph &G) {
-  Next = alignTo(Next + 1, uint64_t(1) << 32);
-  uint64_t Base = Next;
+  uint64_t Base = Next = alignTo(Next + 1, 16);
   for (Section &S : G.sections()) {
     // Mach-O's sections refer to each other by their distance. Elsewhere each starts at 0.
     bool KeepDistance = G.getTargetTriple().isOSBinFormatMachO();
-    // Its common symbols have no address, which JITLink writes as 0.
+    // Mach-O's common symbols have no address, which JITLink writes as 0.
     if (KeepDistance && S.getName() == "__common")
       continue;
     for (Block *B : blocksInOrder(S)) {
@@ -30,6 +32,8 @@ void moveAbove(uint64_t &Next, LinkGraph &G) {
 Section &sectionLike(LinkGraph &G, StringRef Stem, orc::MemProt Prot, orc::MemLifetime Lifetime) {
   std::string Name = Stem.str();
   while (Section *S = G.findSectionByName(Name)) {
+    // JITLink parses only the section that has this very name, and compilers differ on whether it
+    // is writable.
     if (S->getMemLifetime() == Lifetime && (S->getMemProt() == Prot || Name == ".eh_frame"))
       return *S;
     Name += '\'';
@@ -56,6 +60,8 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
 
   DenseMap<Block *, Block *> Blocks;
   for (Section &S : From.sections()) {
+    if (!isLinked(S))
+      continue;
     Section &To = sectionLike(G, S.getName(), S.getMemProt(), S.getMemLifetime());
     for (Block *B : S.blocks())
       Blocks[B] = B->isZeroFill()
@@ -65,17 +71,18 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
                                               B->getAlignment(), B->getAlignmentOffset());
   }
 
-  // JITLink's GOT has one entry to a name, so two objects' symbols must not share one.
+  // JITLink's GOT has one entry for each name, so two objects' symbols must not share one.
   auto Renamed = [&](const Symbol &S) {
     return keep(G, nameOf(S) + "'" + Twine(Into.Objects.size()));
   };
   DenseMap<Symbol *, Symbol *> Symbols;
   for (Symbol *S : From.defined_symbols())
-    Symbols[S] = S->hasName() ? &G.addDefinedSymbol(*Blocks[&S->getBlock()], S->getOffset(),
-                                                    Renamed(*S), S->getSize(), Linkage::Strong,
-                                                    Scope::Local, S->isCallable(), S->isLive())
-                              : &G.addAnonymousSymbol(*Blocks[&S->getBlock()], S->getOffset(),
-                                                      S->getSize(), S->isCallable(), S->isLive());
+    if (Block *B = Blocks.lookup(&S->getBlock()))
+      Symbols[S] = S->hasName() ? &G.addDefinedSymbol(*B, S->getOffset(), Renamed(*S), S->getSize(),
+                                                      Linkage::Strong, Scope::Local,
+                                                      S->isCallable(), S->isLive())
+                                : &G.addAnonymousSymbol(*B, S->getOffset(), S->getSize(),
+                                                        S->isCallable(), S->isLive());
   for (Symbol *S : From.absolute_symbols())
     Symbols[S] = &G.addAbsoluteSymbol(Renamed(*S), S->getAddress(), S->getSize(), Linkage::Strong,
                                       Scope::Local, S->isLive());

@@ -22,7 +22,7 @@ Error report(LinkGraph &G) {
   for (auto &[Name, D] : Unit.Definitions)
     C.OnSymbol(C.Context, Bytes::of(Name), D.Sym->getAddress().getValue(), D.Object, D.Hidden,
                D.IsCode);
-  for (const Indirect &I : Unit.Indirects)
+  for (const Ifunc &I : Unit.Ifuncs)
     C.OnIfunc(C.Context, I.Slot->getAddress().getValue(), I.Resolver->getAddress().getValue());
   for (Section &S : G.sections())
     if (SectionRange Range(S); isAllocated(S) && Range.getSize())

@@ -70,6 +70,19 @@ public:
   void release(ArrayRef<ExecutorAddr>, OnReleasedFunction Done) override { Done(Error::success()); }
 };
 
+/// Checks what JITLink's passes have made of the graph, now that unused blocks are pruned.
+Error checkPruned(LinkGraph &G) {
+  for (Section &S : G.sections()) {
+    if (!isAllocated(S) && !S.empty())
+      return failure("section `" + S.getName() + "` is referred to, but is not marked as loaded");
+    // A relocation that fitted the whole table may straddle the records that it was split into.
+    if (S.getName().ends_with("eh_frame"))
+      if (Error E = checkEdges(G, S))
+        return E;
+  }
+  return Error::success();
+}
+
 /// Gives each section the protection of a lane.
 Error sortIntoLanes(LinkGraph &G) {
   for (Section &S : G.sections()) {
@@ -111,12 +124,14 @@ public:
   void allocate(const JITLinkDylib *, LinkGraph &G, OnAllocatedFunction Done) override {
     ActiveLink &Link = *ActiveLink::Current;
     SmallVector<uint64_t, LaneCount> ContentSizes;
+    if (Error E = checkPruned(G))
+      return Done(std::move(E));
     if (Error E = sortIntoLanes(G))
       return Done(std::move(E));
     Footprint N = measure(G, ContentSizes);
     if (!N.Size[Constants] && !N.Size[Data] && !N.Size[Code]) {
       // The manager tells allocations apart by their address, so none may be empty.
-      G.createZeroFillBlock(sectionNamed(G, "$padding", MemProt::Read), 1, ExecutorAddr(), 1, 0);
+      G.createZeroFillBlock(sectionLike(G, "$padding", MemProt::Read), 1, ExecutorAddr(), 1, 0);
       N = measure(G, ContentSizes);
     } else if (Link.Caller.ConstantsJoinCode(Link.Caller.Context, &N)) {
       for (Section &S : G.sections())
@@ -125,7 +140,7 @@ public:
       N = measure(G, ContentSizes);
     }
     if (uint64_t Padding = Link.Caller.CodePadding(Link.Caller.Context, &N, countFdes(G))) {
-      G.createZeroFillBlock(sectionNamed(G, "$code_padding", protectionOf(Code)), Padding,
+      G.createZeroFillBlock(sectionLike(G, "$code_padding", protectionOf(Code)), Padding,
                             ExecutorAddr(), 1, 0);
       N = measure(G, ContentSizes);
     }

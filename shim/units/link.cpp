@@ -8,5 +8,6 @@
 #include "../link/slabs.cpp"
 #include "../workarounds/coff_reader.cpp"
 #include "../workarounds/dependencies.cpp"
+#include "../workarounds/edges.cpp"
 #include "../workarounds/ifunc.cpp"
 #include "../workarounds/low_calls.cpp"

@@ -1,7 +1,7 @@
 // Symptom: JITLink's own COFF reader refuses `extern_weak` symbols, misaligns common ones, and
 // gives no way to drop a COMDAT that lost, so its constructor runs once for each object. COFF has
 // no visibility either, except in a linker directive that it ignores.
-// This can go when every supported LLVM reads all of these.
+// This reader can go when every supported LLVM reads all of these.
 #include "../link/coff.h"
 #include "../link/session.h"
 
@@ -22,7 +22,7 @@ const char *edgeKindName(Edge::Kind Kind) {
   return Kind == coff::ImageRelative ? "IMAGE_REL_AMD64_ADDR32NB" : x86_64::getEdgeKindName(Kind);
 }
 
-/// Names that compilers invent, so that copies of a constant merge.
+/// Whether a compiler invented the name so that copies of a constant merge.
 bool isPooled(StringRef Name) {
   for (StringRef Prefix : {"__real@", "__xmm@", "__ymm@", "__zmm@", "??_C@", ".refptr."})
     if (Name.starts_with(Prefix))
@@ -30,18 +30,19 @@ bool isPooled(StringRef Name) {
   return false;
 }
 
-/// Tables for the linker that compilers do not mark as such. Most are Control Flow Guard's.
+/// Whether a section is a table for the linker that compilers do not mark as such. Most are Control
+/// Flow Guard's.
 bool isLinkerTable(StringRef Section) {
   return is_contained({".voltbl", ".gehcont", ".gfids", ".giats", ".gljmp"},
                       Section.split('$').first);
 }
 
-class Reader {
-  struct Part {
+class CoffReader {
+  struct InputSection {
     const object::coff_section *Header = nullptr;
-    /// Null if the section is not loaded.
+    /// The section's block, or null if the section is not loaded.
     Block *Content = nullptr;
-    /// How a COMDAT is chosen, or 0.
+    /// The IMAGE_COMDAT_SELECT_* value, or 0 if the section is no COMDAT.
     uint8_t Selection = 0;
     /// The section with which an associative one is kept or dropped.
     uint32_t Leader = 0;
@@ -51,27 +52,28 @@ class Reader {
   const object::COFFObjectFile &File;
   LinkGraph &G;
   Graph &Unit;
-  /// By section number, which counts from 1.
-  std::vector<Part> Parts;
-  /// The index of each symbol, and the symbol.
+  /// The sections by their number, which counts from 1.
+  std::vector<InputSection> Sections;
+  /// The symbol table without its auxiliary records, each symbol with its index.
   std::vector<std::pair<uint32_t, COFFSymbolRef>> Records;
   std::vector<Symbol *> Symbols;
   StringMap<Symbol *> Globals;
   StringSet<> Hidden;
 
-  Part *partOf(int64_t Number) {
-    return Number > 0 && uint64_t(Number) < Parts.size() ? &Parts[Number] : nullptr;
+  InputSection *sectionAt(int64_t Number) {
+    return Number > 0 && uint64_t(Number) < Sections.size() ? &Sections[Number] : nullptr;
   }
 
-  /// Whether another object may define the same.
-  bool isReplaceable(const Part *P) {
-    for (size_t Steps = Parts.size(); P && P->Leader && Steps; --Steps)
-      P = partOf(P->Leader);
+  /// Whether a section is a COMDAT that another object's copy may replace.
+  bool isReplaceable(const InputSection *P) {
+    // Compilers chain associative sections one or two deep, but a damaged object can have a cycle.
+    for (int Steps = 16; P && P->Leader && Steps; --Steps)
+      P = sectionAt(P->Leader);
     return P && P->Selection && P->Selection != IMAGE_COMDAT_SELECT_NODUPLICATES;
   }
 
   Scope scopeOf(StringRef Name) {
-    // The fallback of a weak symbol.
+    // LLVM gives this prefix to the fallback of a weak symbol, which is private to its object.
     if (Name.starts_with(".weak."))
       return Scope::Local;
     return Hidden.contains(Name) || isPooled(Name) ? Scope::Hidden : Scope::Default;
@@ -99,7 +101,7 @@ class Reader {
       Index += Record->getNumberOfAuxSymbols();
       if (Index >= File.getNumberOfSymbols())
         return failure("its symbol table is truncated");
-      Part *P = partOf(Record->getSectionNumber());
+      InputSection *P = sectionAt(Record->getSectionNumber());
       if (!P)
         continue;
       P->HasGlobal |= Record->isExternal();
@@ -122,12 +124,12 @@ class Reader {
       if (Option.equals_insensitive("exclude-symbols"))
         Hidden.insert(Value);
       else if (auto [From, To] = Value.split('='); Option.equals_insensitive("alternatename"))
-        Unit.Alternates[From] = To.str();
+        Unit.Alternates.try_emplace(From, To.str());
     }
   }
 
   Error readSection(uint32_t Number) {
-    Part &P = Parts[Number];
+    InputSection &P = Sections[Number];
     StringRef Name;
     ArrayRef<uint8_t> Data;
     if (Error E = File.getSection(Number).moveInto(P.Header))
@@ -166,29 +168,29 @@ class Reader {
 
   /// A COMDAT lives if its name wins, and its constructors and unwind tables live with it.
   void markLive() {
-    for (Part &P : Parts) {
+    for (InputSection &P : Sections) {
       if (!P.Content)
         continue;
       bool Always = !P.Leader && !(P.HasGlobal && isReplaceable(&P));
       Symbol &Start = G.addAnonymousSymbol(*P.Content, 0, 0, false, Always);
-      if (Part *Leader = partOf(P.Leader); Leader && Leader->Content)
+      if (InputSection *Leader = sectionAt(P.Leader); Leader && Leader->Content)
         Leader->Content->addEdge(Edge::KeepAlive, 0, Start, 0);
     }
   }
 
-  /// Null if the record defines nothing that is loaded.
+  /// Returns null if the record defines nothing that is loaded.
   Expected<Symbol *> define(COFFSymbolRef Record, StringRef Name) {
     uint64_t Value = Record.getValue();
     Scope Reach = Record.isExternal() ? scopeOf(Name) : Scope::Local;
     if (Record.isAbsolute())
       return &G.addAbsoluteSymbol(Name, orc::ExecutorAddr(Value), 0, Linkage::Strong, Reach, false);
     if (Record.isCommon()) {
-      Section &S = sectionNamed(G, "__common", orc::MemProt::Read | orc::MemProt::Write);
+      Section &S = sectionLike(G, "__common", orc::MemProt::Read | orc::MemProt::Write);
       uint64_t Alignment = std::min<uint64_t>(32, PowerOf2Ceil(Value));
       Block &B = G.createZeroFillBlock(S, Value, orc::ExecutorAddr(), Alignment, 0);
       return &G.addDefinedSymbol(B, 0, Name, Value, Linkage::Strong, Reach, false, false);
     }
-    Part *P = partOf(Record.getSectionNumber());
+    InputSection *P = sectionAt(Record.getSectionNumber());
     if (!P || !P->Content)
       return nullptr;
     if (Value > P->Content->getSize())
@@ -216,7 +218,7 @@ class Reader {
       auto Other = File.getSymbolName(*Tag);
       if (!Other)
         return Other.takeError();
-      Unit.Alternates[Name] = Other->str();
+      Unit.Alternates.try_emplace(Name, Other->str());
     }
     return &global(Name, Tag->isAbsolute());
   }
@@ -232,8 +234,12 @@ class Reader {
         StringRef Name;
         if (Error E = File.getSymbolName(Record).moveInto(Name))
           return E;
-        if (Round != Definitions && (Name.empty() || Name == "__imp_"))
+        if ((Round != Definitions || Record.isAbsolute() || Record.isCommon()) &&
+            (Name.empty() || Name == "__imp_"))
           return failure("it uses a symbol that has no name");
+        // `global` recurses for each prefix, and no compiler writes more than one.
+        if (Name.starts_with("__imp___imp_"))
+          return failure("it imports the slot of an import");
         Expected<Symbol *> Made = Round == Uses   ? &global(Name)
                                   : Round == Weak ? defineWeak(Record, Name)
                                                   : define(Record, Name);
@@ -275,19 +281,19 @@ class Reader {
   }
 
 public:
-  Reader(const object::COFFObjectFile &File, LinkGraph &G, Graph &Unit)
-      : File(File), G(G), Unit(Unit), Parts(uint64_t(File.getNumberOfSections()) + 1) {}
+  CoffReader(const object::COFFObjectFile &File, LinkGraph &G, Graph &Unit)
+      : File(File), G(G), Unit(Unit), Sections(uint64_t(File.getNumberOfSections()) + 1) {}
 
   Error run() {
     if (Error E = readRecords())
       return E;
-    for (uint32_t Number = 1; Number < Parts.size(); ++Number)
+    for (uint32_t Number = 1; Number < Sections.size(); ++Number)
       if (Error E = readSection(Number))
         return E;
     markLive();
     if (Error E = readSymbols())
       return E;
-    for (Part &P : Parts) {
+    for (InputSection &P : Sections) {
       if (!P.Content)
         continue;
       auto Relocations = File.getRelocations(P.Header);
@@ -310,7 +316,7 @@ Expected<std::unique_ptr<LinkGraph>> coff::read(MemoryBufferRef Object, Session 
     return failure("it is not a COFF object for x86-64");
   auto G = newGraph<LinkGraph>(Object.getBufferIdentifier().str(), S.names(),
                                Triple("x86_64-pc-windows-msvc"), edgeKindName);
-  if (Error E = Reader(**File, *G, Unit).run())
+  if (Error E = CoffReader(**File, *G, Unit).run())
     return E;
   return G;
 }

@@ -1,7 +1,7 @@
 // Symptom: on x86-64, `call *f@GOTPCREL(%rip)` jumps to a wild address if `f` is below 4 GiB, as
 // the functions of an executable that is not position-independent are.
 // Cause: JITLink relaxes it to a relative call, and then writes the absolute address.
-// This can go when every supported LLVM has that fixed.
+// This file can go when `optimizeGOTAndStubAccesses` is fixed in every supported LLVM.
 #include "../link/graph.h"
 
 #include "llvm/ExecutionEngine/JITLink/x86_64.h"

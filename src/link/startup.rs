@@ -53,6 +53,11 @@ fn classify(name: &str) -> Option<InitSection<'_>> {
     }
 }
 
+/// Whether a section of this name lists constructors or destructors.
+pub(super) fn is_function_table(section: &[u8]) -> bool {
+    str::from_utf8(section).is_ok_and(|name| classify(name).is_some())
+}
+
 impl Startup {
     /// # Safety
     /// `sections` are mapped.

@@ -13,7 +13,8 @@ use crate::base::layout::LinkedSection;
 use crate::ffi::debugger::DebuggerRegistration;
 use crate::sys;
 
-/// What the names of the symbols that mark blocks start with. No object's symbol has a NUL.
+/// The prefix of marks: symbols that the shim defines at the start of each block, so that the link
+/// reports where each of an object's sections landed. No object's own symbol has a NUL in its name.
 pub(super) const MARK: &str = "\0";
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +28,7 @@ impl Tools {
         self.debugger || self.perf_map
     }
 
-    /// Takes the marks out of `symbols`.
+    /// Tells the enabled tools about linked `objects`, and takes the marks out of `symbols`.
     pub(super) fn announce(
         self,
         objects: &[(&str, &[u8])],
@@ -36,6 +37,8 @@ impl Tools {
     ) -> Vec<DebuggerRegistration> {
         let marks = symbols.extract_if(.., |symbol| symbol.name.starts_with(MARK.as_bytes()));
         let marks: HashMap<Box<[u8]>, usize> = marks.map(|symbol| (symbol.name, symbol.address)).collect();
+        let starts: HashMap<&[u8], usize> =
+            sections.iter().map(|section| (&*section.name, section.range.start)).collect();
         let mut shown = Vec::new();
         for (number, (_, bytes)) in objects.iter().enumerate() {
             let Ok(file) = ElfFile64::<LittleEndian>::parse(*bytes) else { continue };
@@ -43,11 +46,10 @@ impl Tools {
             for section in file.sections() {
                 let address = match section.file_range() {
                     Some((offset, 1..)) => marks.get(format!("{MARK}{number}:{offset}").as_bytes()).copied(),
-                    // Zeroes have no mark, but the first object's come first in their section.
-                    None if number == 0 && section.kind() == SectionKind::UninitializedData => sections
-                        .iter()
-                        .find(|linked| section.name_bytes() == Ok(&linked.name))
-                        .map(|linked| linked.range.start),
+                    // A zero-filled section has no mark, but the first object's starts the linked one.
+                    None if number == 0 && section.kind() == SectionKind::UninitializedData => {
+                        section.name_bytes().ok().and_then(|name| starts.get(name).copied())
+                    }
                     _ => None,
                 };
                 addresses.extend(address.map(|address| (section.index(), address as u64)));
@@ -56,15 +58,16 @@ impl Tools {
                 sys::files::append_to_perf_map(&perf_lines(&file, &addresses));
             }
             if self.debugger {
-                shown.push(DebuggerRegistration::new(placed(bytes, file.elf_header(), &addresses)));
+                shown.push(DebuggerRegistration::new(with_addresses(bytes, file.elf_header(), &addresses)));
             }
         }
         shown
     }
 }
 
-/// A copy whose section headers say where the sections are. A debugger does the relocating.
-fn placed(
+/// Copies an object, and writes into its section headers where the sections are. A debugger applies
+/// the relocations of the debug info itself.
+fn with_addresses(
     bytes: &[u8],
     header: &FileHeader64<LittleEndian>,
     addresses: &HashMap<SectionIndex, u64>,
@@ -80,6 +83,7 @@ fn placed(
     copy
 }
 
+/// The lines of perf's map file: the address, size and name of each function.
 fn perf_lines(file: &ElfFile64<'_, LittleEndian>, addresses: &HashMap<SectionIndex, u64>) -> String {
     let mut lines = String::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
@@ -92,7 +96,7 @@ fn perf_lines(file: &ElfFile64<'_, LittleEndian>, addresses: &HashMap<SectionInd
             let _ = writeln!(
                 lines,
                 "{:x} {:x} {}",
-                section + symbol.address(),
+                section.wrapping_add(symbol.address()),
                 symbol.size(),
                 name.escape_debug()
             );

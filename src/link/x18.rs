@@ -79,7 +79,7 @@ impl X18Check {
     }
 }
 
-fn is_code(section: &Section<'_, '_>) -> bool {
+pub(super) fn is_code(section: &Section<'_, '_>) -> bool {
     use object::macho::{S_ATTR_PURE_INSTRUCTIONS, S_ATTR_SOME_INSTRUCTIONS};
     match section.flags() {
         object::SectionFlags::MachO { flags, .. } => {

@@ -4,6 +4,8 @@
 #[cfg(any(unix, target_arch = "aarch64"))]
 mod cpu_features;
 #[cfg(target_os = "linux")]
+mod damaged_objects;
+#[cfg(target_os = "linux")]
 mod dyld;
 #[cfg(target_os = "linux")]
 mod mach_o;

@@ -26,6 +26,10 @@ pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<F
     while let Some(record) = records.next().map_err(malformed)? {
         if let CieOrFde::Fde(partial) = record {
             let entry = partial.parse(EhFrame::cie_from_offset).map_err(malformed)?;
+            // An unwinder would follow such a pointer as soon as it sorted the table.
+            if entry.cie().fde_address_encoding().is_some_and(|encoding| encoding.is_indirect()) {
+                return Err("its unwind table gives the address of a function indirectly".into());
+            }
             let (first, size) = (entry.initial_address() as usize, entry.len() as usize);
             if size == 0 {
                 continue;

@@ -1,4 +1,10 @@
-//! Checks an object that the user brings.
+//! Checks an object that the user brings: that it is for the target, is whole, and uses nothing that
+//! cannot be linked.
+
+mod damage;
+mod elf;
+mod mach_o;
+mod unwind_table;
 
 use object::{
     Architecture, BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationKind,
@@ -27,7 +33,7 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
             .with_remedy(Remedy::LoadLibrary));
     }
     if (file.architecture(), file.format()) != (architecture, format) || !file.is_little_endian() {
-        let found = format!("{} ({})", lower(file.architecture()), format_name(file.format()));
+        let found = format!("{} ({})", architecture_name(file.architecture()), format_name(file.format()));
         return Err(Error::WrongTarget {
             module: name.to_owned(),
             found,
@@ -37,11 +43,14 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
     if let Some(error) = file.sections().find_map(|section| section.data().err()) {
         return Err(Error::format(name, format!("is truncated: {error}")));
     }
-    let defines = file.sections().any(|section| {
+    damage::check(&file, bytes.len())
+        .map_err(|damage| Error::format(name, format!("is damaged or truncated: {}", damage.0)))?;
+    let defines_tls = file.sections().any(|section| {
         matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls | SectionKind::TlsVariables)
             || section.name().is_ok_and(|name| name.starts_with(".tls$"))
     });
-    if defines || file.symbols().any(|symbol| symbol.kind() == SymbolKind::Tls) || imports_coff_tls(&file) {
+    if defines_tls || file.symbols().any(|symbol| symbol.kind() == SymbolKind::Tls) || imports_coff_tls(&file)
+    {
         return Err(Error::link(
             name,
             "it uses native thread-locals\nhelp: compile it with clang's -femulated-tls, or add its IR",
@@ -62,7 +71,7 @@ fn imports_coff_tls(file: &object::File<'_>) -> bool {
         })
 }
 
-fn lower(architecture: Architecture) -> String {
+fn architecture_name(architecture: Architecture) -> String {
     format!("{architecture:?}").to_lowercase()
 }
 
