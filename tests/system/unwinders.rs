@@ -23,6 +23,11 @@ use crate::support::{self, in_child_with, passes_in_child, scaled, stdout};
 
 const OTHERS: Need = Need::Variable("ORCJIT_UNWINDERS");
 
+/// How many rounds of its scenario a control may take to lose a race. A fork or a signal must land
+/// while libgcc holds its lock, and on a busy machine a whole round can miss. The first hang ends
+/// the control, so the other rounds cost nothing.
+const UNTIL_IT_HANGS: usize = 500;
+
 pub const TESTS: &[Test] = &[
     test!(the_systems_unwinder),
     test!(libgcc_12, OTHERS),
@@ -92,7 +97,7 @@ impl Unwinder {
         self.passes("reused addresses", || reuse_addresses(|_| ()));
         self.passes("threads", || drop(unwinding::run(quick(), scaled(200)).unwrap()));
         self.passes("C++", || assert_eq!(cpp_host(&[], || ()), EVERYTHING_SEEN));
-        self.passes("fork", || fork_while_host_unwinds(60, &|jit| drop(add(jit, 1, 0))));
+        self.passes("fork", || fork_while_host_unwinds(1, 60, &|jit| drop(add(jit, 1, 0))));
         self.passes("profiler", || profile_loading(quick()));
         self.passes("profiler, a slab each", || profile_loading(quick().slab_size(1)));
         self
@@ -117,7 +122,7 @@ impl Unwinder {
     /// The other unwinders take locks of their own for each frame, so their children hang with no JIT.
     fn unwinds_in_forked_children(self) -> Self {
         self.passes("fork and unwind", || {
-            fork_while_host_unwinds(60, &|jit| assert_crosses(&add(jit, 1, 0), 0))
+            fork_while_host_unwinds(1, 60, &|jit| assert_crosses(&add(jit, 1, 0), 0))
         });
         self
     }
@@ -133,10 +138,10 @@ fn libgcc_12() {
     unwinder.fails("stock LLJIT and fork", "children hung", || {
         let stock = Lljit::new(OptimizationLevel::None);
         stock.add_ir("define void @f() uwtable { ret void }", "f").unwrap();
-        fork_while_host_unwinds(2, &|_| throw_and_catch());
+        fork_while_host_unwinds(UNTIL_IT_HANGS, 2, &|_| throw_and_catch());
     });
     unwinder.fails("registering beside a profiler", "deadlocked", || {
-        profile(Duration::from_secs(2), || drop(RegisteredRange::new(4096..8192)))
+        profile(UNTIL_IT_HANGS, Duration::from_secs(2), || drop(RegisteredRange::new(4096..8192)))
     });
 }
 
@@ -285,7 +290,8 @@ fn assert_children_finish(count: usize, patience: u32, child: impl Fn()) {
     assert!(statuses.iter().all(|&status| status == 0), "{statuses:?}");
 }
 
-fn fork_while_host_unwinds(patience: u32, child: &dyn Fn(&Jit)) {
+/// Forks 40 children in each round, while another thread throws and catches.
+fn fork_while_host_unwinds(rounds: usize, patience: u32, child: &dyn Fn(&Jit)) {
     let jit = quick().build().unwrap();
     let _kept = add(&jit, 1, 0);
     thread::spawn(|| {
@@ -293,12 +299,14 @@ fn fork_while_host_unwinds(patience: u32, child: &dyn Fn(&Jit)) {
             throw_and_catch()
         }
     });
-    assert_children_finish(40, patience, || child(&jit));
+    for _ in 0..rounds {
+        assert_children_finish(40, patience, || child(&jit));
+    }
 }
 
 /// Repeats `step` on a thread that is often interrupted by a signal whose handler takes a backtrace.
-/// Then ends the process.
-fn profile(patience: Duration, step: impl Fn() + Send + 'static) {
+/// Ends the process after `rounds` of 2000 samples.
+fn profile(rounds: usize, patience: Duration, step: impl Fn() + Send + 'static) {
     static SAMPLES: AtomicUsize = AtomicUsize::new(0);
     extern "C" fn sample(_: c_int) {
         // SAFETY: the buffer has room for the count.
@@ -324,7 +332,7 @@ fn profile(patience: Duration, step: impl Fn() + Send + 'static) {
             thread::sleep(Duration::from_micros(if support::is_emulated() { 5000 } else { 200 }));
         }
     });
-    while SAMPLES.load(Relaxed) < scaled(2000) {
+    while SAMPLES.load(Relaxed) < rounds * scaled(2000) {
         if steps.recv_timeout(patience).is_err() {
             // A panic would need the lock that the worker holds.
             eprintln!("deadlocked");
@@ -339,7 +347,7 @@ fn profile(patience: Duration, step: impl Fn() + Send + 'static) {
 fn profile_loading(builder: JitBuilder) {
     let jit = builder.build().unwrap();
     let object = jit.compiler().object(Input::ir("relays", &relays(40, 0))).unwrap();
-    profile(Duration::from_secs(60), move || drop(jit.add_object("relays", &object).unwrap()));
+    profile(1, Duration::from_secs(60), move || drop(jit.add_object("relays", &object).unwrap()));
 }
 
 const EVERYTHING_SEEN: &str = "backtrace throw cleanup";
