@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Members;
 use crate::base::error::Result;
-use crate::sys::sync::{Lock, ThreadId, wait_until};
+use crate::sys::sync::{ThreadId, wait_until};
 
 struct Compile {
     thread: ThreadId,
@@ -13,32 +13,52 @@ struct Compile {
     object: OnceLock<Option<Vec<u8>>>,
 }
 
-/// The parts of one module that are being compiled.
+/// The parts of one module that have been planned and are not linked yet.
+///
+/// A part stays here after its compile has ended, since other threads plan the same part until it is
+/// linked. The planner's lock guards this too, so that no link comes between planning and joining.
 #[derive(Default)]
-pub(super) struct InFlight(Lock<HashMap<Members, Arc<Compile>>>);
+pub(super) struct InFlight(HashMap<Members, Arc<Compile>>);
 
-/// Ends a compile's entry, also if the compile panics.
-struct Finish<'a>(&'a InFlight, &'a Members, &'a Compile);
-
-impl Drop for Finish<'_> {
-    fn drop(&mut self) {
-        let _ = self.2.object.set(None);
-        self.0.0.lock().remove(self.1);
-    }
+/// A thread's share in the compile of a part.
+pub(super) struct CompileShare {
+    compile: Arc<Compile>,
+    /// Whether this thread is the one that compiles.
+    is_first: bool,
 }
 
 impl InFlight {
-    /// The object of a part: from a thread that is compiling it already, or else from `compile`.
+    pub fn join(&mut self, members: &Members) -> CompileShare {
+        let own = Arc::new(Compile { thread: ThreadId::current(), object: OnceLock::new() });
+        let compile = Arc::clone(self.0.entry(members.clone()).or_insert_with(|| Arc::clone(&own)));
+        CompileShare { is_first: Arc::ptr_eq(&compile, &own), compile }
+    }
+
+    /// Frees the objects of the parts that will never be planned again.
+    pub fn remove(&mut self, is_outdated: impl Fn(&Members) -> bool) {
+        self.0.retain(|members, _| !is_outdated(members));
+    }
+}
+
+impl CompileShare {
+    /// The part's object: from the thread that planned it first, or else from `compile`.
     ///
     /// Waiting for that thread cannot deadlock, since a compile itself waits for no lock but `fork`'s.
-    pub fn share(&self, members: &Members, compile: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let own = Arc::new(Compile { thread: ThreadId::current(), object: OnceLock::new() });
-        let first = Arc::clone(self.0.lock().entry(members.clone()).or_insert_with(|| Arc::clone(&own)));
-        if Arc::ptr_eq(&first, &own) {
-            let _finish = Finish(self, members, &own);
-            return compile().inspect(|object| drop(own.object.set(Some(object.clone()))));
+    pub fn object(self, compile: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let Compile { thread, object } = &*self.compile;
+        if self.is_first {
+            return compile().inspect(|code| drop(object.set(Some(code.clone()))));
         }
-        wait_until(|| first.object.get().is_some() || first.thread.is_lost());
-        first.object.get().cloned().flatten().map_or_else(compile, Ok)
+        wait_until(|| object.get().is_some() || thread.is_lost());
+        object.get().cloned().flatten().map_or_else(compile, Ok)
+    }
+}
+
+impl Drop for CompileShare {
+    /// Releases the waiting threads if the compile has failed, panicked or never begun.
+    fn drop(&mut self) {
+        if self.is_first {
+            let _ = self.compile.object.set(None);
+        }
     }
 }

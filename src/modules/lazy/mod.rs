@@ -47,12 +47,12 @@ pub(super) struct LazyCode {
     /// The imports are bound when the module is added, so that it does not matter when it is compiled.
     bindings: Bindings,
     owner: Arc<Owner>,
-    in_flight: InFlight,
     linked: Lock<LinkedParts>,
 }
 
 struct LinkedParts {
     planner: Planner,
+    in_flight: InFlight,
     /// By node index.
     addresses: HashMap<usize, usize>,
     images: Vec<Image>,
@@ -131,6 +131,7 @@ impl LazyCode {
             node_index: definitions().map(|(index, node)| (symbol(platform, node), index)).collect(),
             linked: Lock::new(LinkedParts {
                 planner: Planner::new(nodes),
+                in_flight: InFlight::default(),
                 addresses: HashMap::new(),
                 images: Vec::new(),
                 late_dependencies: Dependencies::new(),
@@ -139,7 +140,6 @@ impl LazyCode {
             options: options.clone(),
             bindings,
             owner: Arc::clone(importer.owner.get_or_insert_default()),
-            in_flight: InFlight::default(),
         };
         loop {
             // The module has no number yet, and is newer than all that have one.
@@ -181,19 +181,21 @@ impl LazyCode {
         name: &str,
         roots: &[usize],
     ) -> Result<Option<(Members, Vec<u8>)>> {
-        let members = {
-            let planner = &self.linked.lock().planner;
+        let (members, share) = {
+            let LinkedParts { planner, in_flight, .. } = &mut *self.linked.lock();
             let roots: Vec<usize> =
                 roots.iter().copied().filter(|&root| !planner.is_compiled(root)).collect();
-            planner.part(&self.outline.nodes, &roots)
+            let members = planner.part(&self.outline.nodes, &roots);
+            if members.is_empty() {
+                return Ok(None);
+            }
+            let share = in_flight.join(&members);
+            (members, share)
         };
-        if members.is_empty() {
-            return Ok(None);
-        }
         let input = JobInput::Part(Part::new(name, &self.outline, &members)?);
         let compile =
             || Ok(engine.toolchain.compiler.object(Job { name, input, options: &self.options })?.code);
-        let object = self.in_flight.share(&members, compile)?;
+        let object = share.object(compile)?;
         Ok(Some((members, object)))
     }
 
@@ -252,7 +254,9 @@ impl LazyCode {
         if linked.planner.is_outdated(members) {
             return None;
         }
-        linked.planner.finish(&self.outline.nodes, members);
+        let LinkedParts { planner, in_flight, .. } = &mut *linked;
+        planner.finish(&self.outline.nodes, members);
+        in_flight.remove(|part| planner.is_outdated(part));
         let placed = part
             .symbols
             .iter()
