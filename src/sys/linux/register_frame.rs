@@ -10,7 +10,7 @@ use std::ffi::c_void;
 
 use super::placeholder::Placeholder;
 use crate::sys::sync::{ForkGuard, Once};
-use crate::sys::unix::frames::Frames;
+use crate::sys::unix::eh_frame::Fde;
 use crate::sys::unix::signals::BlockedSignals;
 
 unsafe extern "C" {
@@ -42,7 +42,7 @@ fn takes_whole_tables() -> bool {
     })
 }
 
-/// Tables or FDEs that are registered. Dropping this deregisters them.
+/// A table that is registered, whole or FDE by FDE. Dropping this deregisters it.
 pub(crate) struct RegisteredFrames {
     records: Box<[usize]>,
     /// False if the unwinder took the records but cannot find all of their code.
@@ -55,25 +55,22 @@ pub(crate) struct RegisteredFrames {
 
 impl RegisteredFrames {
     /// # Safety
-    /// `frames` has entries, and its tables outlive the result.
-    pub(super) unsafe fn new(frames: &Frames) -> Self {
+    /// `table` is checked and outlives the result. `fdes` are its FDEs, sorted, and there is at least one.
+    pub(super) unsafe fn new(table: usize, fdes: &[Fde]) -> Self {
         // The unwinder holds a lock here that a forked child or a profiler's signal handler would need.
         let (_fork, _signals) = (ForkGuard::enter(), BlockedSignals::new());
         let records: Box<[usize]> = match takes_whole_tables() {
-            true => frames.tables.iter().copied().collect(),
-            false => frames.entries.iter().map(|entry| entry.address).collect(),
+            true => Box::new([table]),
+            false => fdes.iter().map(|fde| fde.address).collect(),
         };
         for &record in &records {
             // SAFETY: the record is checked, is of the kind that this unwinder takes, and lasts.
             unsafe { __register_frame(record as *const c_void) };
         }
         // A first search also makes libgcc sort the table, which it must not do in a signal handler.
-        let (first, last) = (frames.entries[0], frames.entries[frames.entries.len() - 1]);
+        let (first, last) = (fdes[0], fdes[fdes.len() - 1]);
         let loses_the_end = is_found(first.code) && !is_found(last.code + last.size - 1);
-        // Two tables can interleave, as Mach-O's do. Moving the module to another address would not help
-        // then.
-        let is_complete = !loses_the_end || frames.tables.len() > 1;
-        Self { records, is_complete }
+        Self { records, is_complete: !loses_the_end }
     }
 }
 

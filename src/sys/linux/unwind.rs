@@ -10,6 +10,7 @@ use super::register_frame::RegisteredFrames;
 use super::{libunwind, loader};
 use crate::base::layout::LinkedSection;
 use crate::sys::sync::Lock;
+use crate::sys::unix::eh_frame::Fde;
 use crate::sys::unix::frames::Frames;
 use crate::sys::unix::mapping::page_size;
 
@@ -33,10 +34,13 @@ pub(crate) fn prepare_unwinders() {
 /// The `.eh_frame_hdr` of one slab, or `None` if the slab is not a library.
 pub(crate) struct UnwindTables(Option<Arc<Lock<EhFrameHdr>>>);
 
-/// A module's unwind table, which unwinders can see. Dropping this hides it again.
-pub(crate) enum Registration {
-    Indexed { table: Arc<Lock<EhFrameHdr>>, code: Range<usize> },
-    Registered { frames: RegisteredFrames, _translated: Box<[u8]> },
+/// A module's unwind tables, which unwinders can see. Dropping this hides them again.
+pub(crate) struct Registration {
+    /// The `.eh_frame_hdr` that has rows for the module, and the code that owns those rows.
+    indexed: Option<(Arc<Lock<EhFrameHdr>>, Range<usize>)>,
+    // The fields are dropped in this order, since the translated table may be a registered one.
+    registered: Vec<RegisteredFrames>,
+    _translated: Box<[u8]>,
 }
 
 impl UnwindTables {
@@ -58,38 +62,41 @@ impl UnwindTables {
         code: Range<usize>,
     ) -> Result<Option<Registration>, String> {
         // SAFETY: the caller's promise.
-        let frames = unsafe { Frames::read(sections, &code) }?;
-        if frames.entries.is_empty() {
+        let Frames { entries, tables, translated } = unsafe { Frames::read(sections, &code) }?;
+        if entries.is_empty() {
             return Ok(None);
         }
         let code = code.start..code.end.next_multiple_of(page_size());
-        // SAFETY: the entries are checked, and the registration removes them while they are mapped.
-        let indexed = self.0.as_ref().filter(|table| unsafe { table.lock().insert(&code, &frames.entries) });
-        Ok(Some(match indexed {
-            Some(table) => Registration::Indexed { table: Arc::clone(table), code },
-            None => Registration::Registered {
-                // SAFETY: the tables are the module's, or the translated one, which is dropped later.
-                frames: unsafe { RegisteredFrames::new(&frames) },
-                _translated: frames.translated,
-            },
-        }))
+        // Mach-O, which the tests link, has a second table on the heap, beyond the reach of
+        // `.eh_frame_hdr`. Only that one is registered: the two tables' functions interleave, and libgcc
+        // searches just one of the registered tables whose ranges hold an address.
+        let is_translated = |address| translated.as_ptr_range().contains(&(address as *const u8));
+        let (mut indexed, mut registered) = (None, Vec::new());
+        for table in tables {
+            let of_table = |fde: &Fde| is_translated(fde.address) == is_translated(table);
+            let fdes: Vec<Fde> = entries.iter().copied().filter(of_table).collect();
+            // SAFETY: the FDEs are checked, and the registration removes them while they are mapped.
+            match self.0.as_ref().filter(|hdr| unsafe { hdr.lock().insert(&code, &fdes) }) {
+                Some(hdr) => indexed = Some((Arc::clone(hdr), code.clone())),
+                // SAFETY: the table is the module's, or the translated one, which is dropped later.
+                None => registered.push(unsafe { RegisteredFrames::new(table, &fdes) }),
+            }
+        }
+        Ok(Some(Registration { indexed, registered, _translated: translated }))
     }
 }
 
 impl Registration {
     /// False if the unwinder cannot find all of the code at these addresses, though it could at others.
     pub fn is_complete(&self) -> bool {
-        match self {
-            Self::Indexed { .. } => true,
-            Self::Registered { frames, .. } => frames.is_complete,
-        }
+        self.registered.iter().all(|frames| frames.is_complete)
     }
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Self::Indexed { table, code } = self {
-            table.lock().remove(code);
+        if let Some((hdr, code)) = &self.indexed {
+            hdr.lock().remove(code);
             libunwind::flush_cache();
         }
     }

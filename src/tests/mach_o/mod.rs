@@ -256,6 +256,21 @@ fn exceptions_cross_objects_that_have_only_compact_unwind() {
 }
 
 #[test]
+fn an_exception_crosses_functions_that_alternate_between_compact_unwind_and_dwarf() {
+    // The compact form cannot hold a raw CFI instruction, even `DW_CFA_nop`.
+    let source = r#"
+        extern "C" int puts(const char *);
+        void first() { throw 1; }
+        void second() { asm(".cfi_escape 0"); first(); }
+        void third() { second(); }
+        void fourth() { asm(".cfi_escape 0"); third(); }
+        int main() { try { fourth(); } catch (int) { puts("caught"); } }"#;
+    let object = clang(&["-femit-dwarf-unwind=no-compact-unwind"], source);
+    assert!(object::File::parse(&*object).unwrap().section_by_name("__eh_frame").is_some());
+    assert_eq!(Mac::new().run(vec![object]), "caught\n");
+}
+
+#[test]
 fn bfloat_helpers_round_once() {
     let [from_float, from_double] =
         [b"__truncsfbf2", b"__truncdfbf2"].map(|name| soft_float::find(name).unwrap());
