@@ -229,8 +229,12 @@ mod linux {
             extern "C" fn idle(_: *mut libc::c_void) -> *mut libc::c_void {
                 ptr::null_mut()
             }
+            let mut gaps = None;
             for round in 1..=8 {
-                compile_and_call(add, round, 8 << round);
+                let address = compile_and_call(add, round, 8 << round);
+                // Linux would put all later code in the gaps between libraries and malloc's arenas.
+                // With those full, as in a large process, it goes beyond the new stacks.
+                gaps.get_or_insert_with(|| Taken::around(address, 3 * GIB));
                 for _ in 0..2 {
                     // SAFETY: the thread does nothing. It is never joined, so its stack stays.
                     assert_eq!(
