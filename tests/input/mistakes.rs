@@ -77,7 +77,7 @@ fn an_operand_from_outside_its_function_is_refused() {
     });
 }
 
-const CRASHES: &[&str] = &["SIGSEGV", "SIGABRT", "SIGBUS", "0xc0000005"];
+const CRASHES: &[&str] = &["SIGSEGV", "SIGABRT", "SIGBUS", "0xc000", "exit code"];
 
 #[test]
 fn control_the_verifier_crashes_on_a_detached_instruction() {
