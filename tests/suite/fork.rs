@@ -28,9 +28,13 @@ fn a_child_can_compile_though_other_threads_were_at_the_fork() {
                     }
                 });
             }
-            let all = (0..scaled(50) as i64).all(|value| forked(|| compiles(value)));
+            // The newest thread forks, because a child may start a thread to probe the loader's lock.
+            // qemu-user 7.2 numbers that thread one above the thread that forked, and aborts in
+            // `qemu_plugin_vcpu_init_hook` if one of the parent's threads had the number.
+            let forks = scope.spawn(|| (0..scaled(50) as i64).all(|value| forked(|| compiles(value))));
+            let all = forks.join();
             done.store(true, Relaxed);
-            all
+            all.unwrap()
         });
         assert!(all);
     });
