@@ -55,18 +55,20 @@ mod base;
 
 pub use inkwell;
 
-pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature};
+pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature, UnwindingClosure};
 pub use crate::api::builder::{JitBuilder, OptLevel};
 pub use crate::api::compile_process::serve_compile_process;
 #[doc(hidden)]
 pub use crate::api::compile_process::serve_compile_process_with;
 pub use crate::api::compiler::Compiler;
 pub use crate::api::function::Function;
-pub use crate::api::info::{Host, Stats};
+pub use crate::api::info::{Host, Report, Stats};
 pub use crate::api::input::{Input, IrModule};
 pub use crate::api::jit::Jit;
 pub use crate::api::module::JitModule;
+pub use crate::api::module_builder::ModuleBuilder;
 pub use crate::api::replaceable::{Replaceable, Replaced};
+pub use crate::api::symbol::Symbol;
 pub use crate::base::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;

@@ -100,6 +100,9 @@ public:
           return E;
         Copies[G] = Unfilled.emplace_back(G, createEmptyCopy(*G, G->getLinkage())).second;
       }
+    // A `blockaddress` can only be mapped once its function has been copied.
+    std::stable_partition(Unfilled.begin(), Unfilled.end(),
+                          [](auto &Member) { return isa<Function>(Member.first); });
     for (const NamedMDNode &List : From.named_metadata())
       for (const MDNode *Node : List.operands())
         To.getOrInsertNamedMetadata(List.getName())->addOperand(map(Node));

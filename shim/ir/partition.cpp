@@ -34,46 +34,66 @@ bool hasUnusedPersonality(const GlobalValue &G) {
 class ReferenceGraph {
   DenseMap<const GlobalValue *, uint32_t> Indices;
 
-  void follow(const User &From, SmallPtrSetImpl<const Value *> &Seen, std::vector<uint32_t> &Out) {
+  /// Returns whether a reference is one that no relocation can express if its target is in another
+  /// object.
+  bool follow(const User &From, SmallPtrSetImpl<const Value *> &Seen, std::vector<uint32_t> &Out) {
+    bool IsRelative = false;
     SmallVector<const User *> Next{&From};
     while (!Next.empty())
       for (const Value *V : Next.pop_back_val()->operands()) {
         if (!isa_and_nonnull<Constant>(V) || isa<ConstantData>(V) || !Seen.insert(V).second)
           continue;
         auto *Expression = dyn_cast<ConstantExpr>(V);
-        NeedsOneObject |= isa<BlockAddress, DSOLocalEquivalent>(V) ||
-                          (Expression && Expression->getOpcode() == Instruction::Sub);
-        if (auto *G = dyn_cast<GlobalValue>(V))
+        IsRelative |= isa<DSOLocalEquivalent>(V) ||
+                      (Expression && Expression->getOpcode() == Instruction::Sub);
+        if (auto *Label = dyn_cast<BlockAddress>(V)) {
+          auto *I = dyn_cast<Instruction>(&From);
+          IsRelative |= !I || I->getFunction() != Label->getFunction();
+          Out.push_back(Indices[Label->getFunction()]);
+        } else if (auto *G = dyn_cast<GlobalValue>(V)) {
           Out.push_back(Indices[G]);
-        else if (!NeedsOneObject)
+        } else {
           Next.push_back(cast<User>(V));
+        }
       }
+    return IsRelative;
   }
 
 public:
   std::vector<std::vector<uint32_t>> References;
-  /// Set by a reference that no relocation can express if its target is in another object.
+  /// Variables such as jump tables and relative lookup tables. Each is compiled together with all
+  /// that it refers to, and cannot be copied.
+  DenseSet<const GlobalValue *> Tables;
   bool NeedsOneObject = false;
 
   explicit ReferenceGraph(const Module &M) {
-    for (const GlobalValue &G : M.global_values())
-      Indices.insert({&G, Indices.size()});
-    References.resize(Indices.size());
+    std::vector<const GlobalValue *> Globals;
     for (const GlobalValue &G : M.global_values()) {
+      Indices.insert({&G, Indices.size()});
+      Globals.push_back(&G);
+    }
+    References.resize(Indices.size());
+    for (const GlobalValue *G : Globals) {
       SmallPtrSet<const Value *, 16> Seen;
-      auto &Out = References[Indices[&G]];
-      if (!hasUnusedPersonality(G))
-        follow(G, Seen, Out);
-      if (auto *F = dyn_cast<Function>(&G))
+      std::vector<uint32_t> Out;
+      bool IsRelative = !hasUnusedPersonality(*G) && follow(*G, Seen, Out);
+      if (auto *F = dyn_cast<Function>(G))
         for (const Instruction &I : instructions(F))
-          follow(I, Seen, Out);
-      if (auto *Alias = dyn_cast<GlobalAlias>(&G)) {
-        // An alias must be defined in the same object as its aliasee, so each refers to the other.
-        for (uint32_t Aliasee : std::vector<uint32_t>(Out))
-          References[Aliasee].push_back(Indices[&G]);
+          IsRelative |= follow(I, Seen, Out);
+      if (IsRelative && isa<GlobalVariable>(G))
+        Tables.insert(G);
+      else
+        NeedsOneObject |= IsRelative;
+      if (auto *Alias = dyn_cast<GlobalAlias>(G)) {
         auto *Object = Alias->getAliaseeObject();
         NeedsOneObject |= !Object || Object->isThreadLocal();
       }
+      // Globals that must be in one object refer to each other, so that no part has only some.
+      if (IsRelative || isa<GlobalAlias>(G))
+        for (uint32_t Target : Out)
+          if (!Globals[Target]->isDeclarationForLinker())
+            References[Target].push_back(Indices[G]);
+      append_range(References[Indices[G]], Out);
     }
   }
 };
@@ -122,7 +142,7 @@ extern "C" bool orcjit_shim_outline(Module *M, void *Context,
                  G.hasHiddenVisibility(),
                  G.isThreadLocal(),
                  isLoaderData(G),
-                 hasFixedContent(G)};
+                 hasFixedContent(G) && !Graph.Tables.contains(&G)};
     OnNode(Context, &N);
   }
   return true;

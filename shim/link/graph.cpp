@@ -71,6 +71,7 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     return failure("out of memory");
   llvm::copy(Object, Copy->getBufferStart());
   auto IfuncNames = hideIfuncs(Copy->getBuffer());
+  size_t EarlierFunctions = Into.Functions.size();
   auto Parsed = S.Jit->getTargetTriple().isOSBinFormatCOFF()
                     ? coff::read(Copy->getMemBufferRef(), S, Into)
                     : createLinkGraphFromObject(Copy->getMemBufferRef() ORCJIT_AND_POOL(S.names()));
@@ -85,6 +86,10 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
   std::vector<std::pair<StringRef, Definition>> Globals;
   auto Localize = [&](Symbol *Sym) {
     Into.NameCount += Sym->hasName();
+    // Mach-O's assembler starts each section with a label `ltmpN`.
+    if (Sym->isDefined() && Sym->isCallable() && Sym->hasName() &&
+        !nameOf(*Sym).starts_with("ltmp"))
+      Into.Functions.push_back({Sym, nameOf(*Sym), Sym->getScope() == Scope::Local});
     if (Sym->getScope() == Scope::Local || !Sym->hasName())
       return;
     bool Weak = Sym->getLinkage() == Linkage::Weak || isCommon(*Sym);
@@ -106,6 +111,8 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     auto Moved = merge(Into, G);
     for (auto &Global : Globals)
       Global.second.Sym = Moved[Global.second.Sym];
+    for (NamedFunction &F : drop_begin(Into.Functions, EarlierFunctions))
+      F.Sym = Moved[F.Sym];
     for (Ifunc &I : Ifuncs)
       I = {Moved[I.Slot], Moved[I.Resolver]};
     Into.Merged.push_back(std::move(*Parsed));
@@ -136,7 +143,7 @@ Symbol *useOf(Graph &Unit, StringRef Name) {
 void resolveAmongObjects(Graph &Unit) {
   DenseMap<Symbol *, Symbol *> Winners;
   for (auto [Loser, Name] : Unit.Overridden)
-    Winners[Loser] = Unit.Definitions[Name].Sym;
+    Winners[Loser] = useOf(Unit, Name);
   SmallVector<Symbol *> WithAlternate;
   for (Symbol *S : Unit.G->external_symbols())
     if (auto Found = Unit.Definitions.find(nameOf(*S)); Found != Unit.Definitions.end())
@@ -199,6 +206,24 @@ extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
     Out.put((Twine(char(S->isWeaklyReferenced())) + nameOf(*S)).str());
 }
 
+extern "C" void orcjit_shim_graph_weak_definitions(Graph *Unit, Sink Out) {
+  for (auto &[Name, D] : Unit->Definitions)
+    if (D.Weak && !D.Hidden)
+      Out.put(Name);
+}
+
+/// Makes the named definitions lose to imports of the same names.
+extern "C" void orcjit_shim_graph_undefine(Graph *Unit, const Bytes *Names, size_t Count) {
+  DenseSet<StringRef> Undefined;
+  for (Bytes Name : ArrayRef(Names, Count))
+    Undefined.insert(Name.str());
+  Unit->Definitions.remove_if([&](auto &Entry) {
+    if (Undefined.contains(Entry.first))
+      Unit->Overridden.push_back({Entry.second.Sym, Entry.first});
+    return Undefined.contains(Entry.first);
+  });
+}
+
 /// Gives the last list's names their addresses, and keeps all that the objects define.
 extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
   LinkGraph &G = *Unit->G;
@@ -207,6 +232,7 @@ extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
   for (Symbol *S : Unit->Imports)
     G.makeAbsolute(*S, orc::ExecutorAddr(*Addresses++));
   keepLowCallsIndirect(G);
+  keepFunctionSymbols(*Unit);
 
   for (auto &Entry : Unit->Definitions)
     Entry.second.Sym->setLive(true);

@@ -28,6 +28,13 @@ struct Ifunc {
   Symbol *Slot, *Resolver;
 };
 
+/// A function's symbol, with the name that it had in its object. Merging changes a symbol's own.
+struct NamedFunction {
+  Symbol *Sym;
+  llvm::StringRef Name;
+  bool IsLocal;
+};
+
 /// The objects of one link, from the reading of the first until JITLink takes `G`.
 struct Graph {
   /// Blocks and names point into these buffers, and into the graphs that were merged into `G`.
@@ -37,6 +44,7 @@ struct Graph {
   std::unique_ptr<LinkGraph> G;
   llvm::MapVector<llvm::StringRef, Definition> Definitions;
   std::vector<Ifunc> Ifuncs;
+  std::vector<NamedFunction> Functions;
   /// What `orcjit_shim_graph_imports` listed, in its order.
   std::vector<Symbol *> Imports;
   /// The external symbols of `G` by name, once a merge or an alternate name has needed them.
@@ -104,6 +112,9 @@ std::vector<Ifunc> addIfuncStubs(LinkGraph &G, llvm::ArrayRef<llvm::StringRef> N
 
 /// dependencies.cpp: the last pass before the fixups. The targets of edges lose their blocks.
 llvm::Error hideDependencies(LinkGraph &G);
+
+/// symbols.cpp: keeps each function's symbol for as long as its block is kept.
+void keepFunctionSymbols(Graph &Unit);
 
 /// low_calls.cpp: keeps JITLink from relaxing calls. The imports must have their addresses.
 void keepLowCallsIndirect(LinkGraph &G);

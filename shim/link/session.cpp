@@ -19,9 +19,6 @@ namespace {
 Error report(LinkGraph &G) {
   const Client &C = ActiveLink::Current->Caller;
   const Graph &Unit = ActiveLink::Current->Unit;
-  for (auto &[Name, D] : Unit.Definitions)
-    C.OnSymbol(C.Context, Bytes::of(Name), D.Sym->getAddress().getValue(), D.Object, D.Hidden,
-               D.IsCode);
   for (const Ifunc &I : Unit.Ifuncs)
     C.OnIfunc(C.Context, I.Slot->getAddress().getValue(), I.Resolver->getAddress().getValue());
   for (Section &S : G.sections())
@@ -43,6 +40,7 @@ public:
     addMachOPasses(G, Config);
     if (coff::is(G))
       Config.PostAllocationPasses.push_back(placeImageBase);
+    Config.PostAllocationPasses.push_back(reportSymbols);
     Config.PreFixupPasses.push_back(hideDependencies);
     Config.PostFixupPasses.push_back(report);
   }

@@ -35,11 +35,13 @@ struct Client {
   bool (*Allocate)(void *, const Footprint *, Placement *);
   /// Makes a range usable and fills its start. False ends the link.
   bool (*Write)(void *, Lane, uint64_t Address, uint64_t Size, Bytes Content);
-  void (*OnSymbol)(void *, Bytes Name, uint64_t Address, uint32_t Object, bool Hidden, bool IsCode);
+  void (*OnSymbol)(void *, Bytes Name, uint64_t Address, uint64_t Size, uint32_t Object,
+                   bool Hidden, bool IsCode);
+  void (*OnFunction)(void *, Bytes Name, uint64_t Address, uint64_t Size);
   void (*OnSection)(void *, Bytes Name, uint64_t Address, uint64_t Size);
   void (*OnIfunc)(void *, uint64_t Slot, uint64_t Resolver);
 };
-static_assert(sizeof(Footprint) == 32 && sizeof(Placement) == 40 && sizeof(Client) == 64);
+static_assert(sizeof(Footprint) == 32 && sizeof(Placement) == 40 && sizeof(Client) == 72);
 
 /// The link that a thread is doing. JITLink calls plugins and memory managers on the linking
 /// thread, and passes them no context.
@@ -69,5 +71,8 @@ struct Session {
 
 /// slabs.cpp: places each graph in the range that the active link's client gives.
 std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> createMemoryManager();
+
+/// symbols.cpp: a pass for after allocation, while symbols still have their blocks and sizes.
+llvm::Error reportSymbols(LinkGraph &G);
 
 } // namespace orcjit

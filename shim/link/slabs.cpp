@@ -90,8 +90,9 @@ Error sortIntoLanes(LinkGraph &G) {
       continue;
     if (has(S.getMemProt(), MemProt::Exec) && has(S.getMemProt(), MemProt::Write) && !S.empty())
       return failure("section `" + S.getName() + "` is both writable and executable");
-    // ELF makes `.data.rel.ro` writable only so that the dynamic linker can relocate it.
-    bool Relocated = S.getName() == ".data.rel.ro" || S.getName().starts_with(".data.rel.ro.");
+    // ELF's `.data.rel.ro` and Mach-O's stack maps are writable only so that they can be relocated.
+    bool Relocated = S.getName() == ".data.rel.ro" || S.getName().starts_with(".data.rel.ro.") ||
+                     S.getName().ends_with(",__llvm_stackmaps");
     S.setMemProt(protectionOf(Relocated ? Constants : laneOf(S.getMemProt())));
     S.setMemLifetime(MemLifetime::Standard);
   }

@@ -6,6 +6,7 @@
 #include "../link/merge.cpp"
 #include "../link/session.cpp"
 #include "../link/slabs.cpp"
+#include "../link/symbols.cpp"
 #include "../workarounds/coff_reader.cpp"
 #include "../workarounds/dependencies.cpp"
 #include "../workarounds/edges.cpp"

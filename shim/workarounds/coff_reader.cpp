@@ -195,11 +195,16 @@ class CoffReader {
       return nullptr;
     if (Value > P->Content->getSize())
       return failure("`" + Name + "` lies outside its section");
-    if (Reach == Scope::Local || Name.empty())
-      return &G.addAnonymousSymbol(*P->Content, Value, 0, false, false);
-    return &G.addDefinedSymbol(*P->Content, Value, Name, 0,
-                               isReplaceable(P) ? Linkage::Weak : Linkage::Strong, Reach, false,
-                               false);
+    Linkage Binding = isReplaceable(P) ? Linkage::Weak : Linkage::Strong;
+    Symbol &New =
+        Reach == Scope::Local || Name.empty()
+            ? G.addAnonymousSymbol(*P->Content, Value, 0, false, false)
+            : G.addDefinedSymbol(*P->Content, Value, Name, 0, Binding, Reach, false, false);
+    // A weak function's code is under a name such as `.weak.f.default`, which `defineWeak`
+    // replaces.
+    if (Record.getComplexType() == COFF::IMAGE_SYM_DTYPE_FUNCTION && !Name.starts_with(".weak."))
+      Unit.Functions.push_back({&New, Name, Reach == Scope::Local});
+    return &New;
   }
 
   /// COFF has one notion for a weak definition, a weak use and an alias: a name with a fallback.
@@ -213,7 +218,8 @@ class CoffReader {
     Symbol *Fallback = Symbols[Index];
     if (Fallback && Fallback->isDefined())
       return &G.addDefinedSymbol(Fallback->getBlock(), Fallback->getOffset(), Name, 0,
-                                 Linkage::Weak, scopeOf(Name), false, false);
+                                 Linkage::Weak, scopeOf(Name),
+                                 Tag->getComplexType() == COFF::IMAGE_SYM_DTYPE_FUNCTION, false);
     if (!Tag->isAbsolute()) {
       auto Other = File.getSymbolName(*Tag);
       if (!Other)

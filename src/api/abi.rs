@@ -1,5 +1,6 @@
 //! The Rust types that can cross into JIT'd code, and the IR types that they stand for.
 
+use std::fmt;
 use std::ptr::NonNull;
 
 /// A type that is passed and returned as one IR value.
@@ -52,26 +53,88 @@ abi! {
     "i128": [] i128, [] u128;
 }
 
-/// An `extern "C"` or `extern "C-unwind"` function pointer with up to 16 parameters.
+abi! {
+    "ptr": [T] &T, [T] &mut T, [T] Option<&T>, [T] Option<&mut T>;
+}
+
+/// An `extern "C"` or `extern "C-unwind"` function pointer, for [`Jit::define`](crate::Jit::define).
+///
+/// Its parameters may be references, and have lifetimes. Rust cannot name all such types in a bound,
+/// so any other pointer passes for one too, and `define` refuses it. A function must be cast to a pointer:
+///
+/// ```compile_fail,E0277
+/// extern "C" fn next(n: u64) -> u64 { n + 1 }
+/// orcjit::Jit::new().unwrap().define("next", next);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `extern \"C\"` function pointer",
+    note = "cast a function to a pointer: `name as extern \"C\" fn(_, _) -> _`, with a `_` for each parameter",
+    note = "for a closure use `Jit::define_closure`, and for an address `Jit::define_data(name, address as *const ())`"
+)]
 pub trait HostFunction: sealed::HostFunction {}
 
+#[diagnostic::do_not_recommend]
+impl<F: fmt::Pointer + Copy + Send + Sync> HostFunction for F {}
+#[diagnostic::do_not_recommend]
+impl<F: fmt::Pointer + Copy + Send + Sync> sealed::HostFunction for F {}
+
 /// An `unsafe extern "C"` or `unsafe extern "C-unwind"` function pointer with up to 16 parameters.
+///
+/// The first parameter may be a reference with an elided lifetime, and so may any of up to three. For
+/// other lifetimes write `'static`, or `_` for the whole parameter. The type must say `unsafe`:
+///
+/// ```compile_fail,E0277
+/// # let module: orcjit::JitModule = unimplemented!();
+/// module.function_unchecked::<extern "C" fn()>("f");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a JIT'd function cannot be looked up as `{Self}`",
+    note = "write `unsafe extern \"C\" fn(..)`, with `unsafe`",
+    note = "for a parameter with an elided lifetime, such as `*mut Scope<'_>`, write `_` or a named lifetime"
+)]
 pub trait FunctionType: HostFunction + sealed::FunctionType {}
 
+#[diagnostic::do_not_recommend]
+impl<F: HostFunction + sealed::FunctionType> FunctionType for F {}
+
 /// A [`FunctionType`] whose parameters and result are all [`Abi`].
+///
+/// ```compile_fail,E0277
+/// # let module: orcjit::JitModule = unimplemented!();
+/// module.function::<unsafe extern "C" fn((u64, u64))>("f");
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a JIT'd function cannot be checked against `{Self}`",
+    note = "write `unsafe extern \"C\" fn(..)`, with `unsafe`",
+    note = "for a parameter with an elided lifetime, such as `*mut Scope<'_>`, write `_` or a named lifetime",
+    note = "each parameter and the result must be `Abi`; for a struct or a vector, use `JitModule::function_unchecked`"
+)]
 pub trait Signature: FunctionType + sealed::Signature {}
+
+#[diagnostic::do_not_recommend]
+impl<F: FunctionType + sealed::Signature> Signature for F {}
 
 /// A closure for [`Jit::define_closure`](crate::Jit::define_closure): `Fn + Send + Sync + 'static`,
 /// with up to 16 parameters that are [`Abi`], and a result that is [`Abi`] and [`Default`].
+#[diagnostic::on_unimplemented(
+    note = "the closure must be `Fn + Send + Sync + 'static`, and name the type of each parameter, which must be `Abi`",
+    note = "its result must be `Abi` and `Default`; `Jit::define_unwinding_closure` needs no default"
+)]
 pub trait HostClosure<Arguments>: sealed::HostClosure<Arguments> {}
 
+/// A closure for [`Jit::define_unwinding_closure`](crate::Jit::define_unwinding_closure). It is like a
+/// [`HostClosure`], but its result needs no default.
+#[diagnostic::on_unimplemented(
+    note = "the closure must be `Fn + Send + Sync + 'static`, and name the type of each parameter, which must be `Abi`"
+)]
+pub trait UnwindingClosure<Arguments>: sealed::UnwindingClosure<Arguments> {}
+
 pub(crate) mod sealed {
-    pub trait HostFunction: Copy + Send + Sync {
-        fn address(self) -> usize;
-    }
+    pub trait HostFunction: std::fmt::Pointer + Copy + Send + Sync {}
 
     pub trait FunctionType {
         fn at(address: std::num::NonZeroUsize) -> Self;
+        fn address(self) -> usize;
     }
 
     pub trait Signature {
@@ -79,12 +142,22 @@ pub(crate) mod sealed {
         const PARAMETERS: &'static [&'static str];
     }
 
-    pub trait HostClosure<Arguments>: Send + Sync + 'static {
+    pub trait UnwindingClosure<Arguments>: Send + Sync + 'static {
         const RESULT: &'static str;
         const PARAMETERS: &'static [&'static str];
-        /// An `extern "C"` function that takes the closure's address, and then its arguments.
+        /// An `extern "C-unwind"` function that takes the closure's address, and then its arguments.
+        fn unwinding_entry() -> usize;
+    }
+
+    pub trait HostClosure<Arguments>: UnwindingClosure<Arguments> {
+        /// As `unwinding_entry`, but it catches a panic.
         fn entry() -> usize;
     }
+}
+
+/// A signature as an export's contract spells it.
+pub(crate) fn signature(result: &str, parameters: &[&str]) -> String {
+    format!("{result} ({})", parameters.join(", "))
 }
 
 /// Invokes a macro with each list of parameters, from 16 down to none.
@@ -102,34 +175,57 @@ macro_rules! for_each_arity {
 }
 pub(crate) use for_each_arity;
 
-macro_rules! pointer {
-    ($pointer:ty; $($ty:ident),*) => {
-        abi! { "ptr": [R $(, $ty)*] $pointer, [R $(, $ty)*] Option<$pointer>; }
-        impl<R, $($ty),*> HostFunction for $pointer {}
-        impl<R, $($ty),*> sealed::HostFunction for $pointer {
-            fn address(self) -> usize {
-                self as usize
-            }
-        }
-    };
-}
-
+/// Makes `fn($parameters) -> R` a [`FunctionType`]. Each parameter comes with the type whose `Abi` it has.
 macro_rules! function_type {
-    ($abi:literal; $($ty:ident),*) => {
-        pointer!(extern $abi fn($($ty),*) -> R; $($ty),*);
-        pointer!(unsafe extern $abi fn($($ty),*) -> R; $($ty),*);
-        impl<R, $($ty),*> FunctionType for unsafe extern $abi fn($($ty),*) -> R {}
-        impl<R, $($ty),*> sealed::FunctionType for unsafe extern $abi fn($($ty),*) -> R {
+    ([$($generic:ident),*] [$($checked:ident),*] $($parameter:ty => $lowered:ty,)*) => {
+        function_type!(@ unsafe extern "C" fn($($parameter),*) -> R; [$($generic),*] [$($checked),*] $($lowered),*);
+        function_type!(@ unsafe extern "C-unwind" fn($($parameter),*) -> R; [$($generic),*] [$($checked),*] $($lowered),*);
+    };
+    (@ $pointer:ty; [$($generic:ident),*] [$($checked:ident),*] $($lowered:ty),*) => {
+        #[allow(coherence_leak_check, reason = "`fn(&A)` and `fn(A)` are distinct types for every `A`")]
+        impl<R, $($generic),*> sealed::FunctionType for $pointer {
             fn at(address: std::num::NonZeroUsize) -> Self {
                 // SAFETY: it is not null, and whoever calls it must vouch for the rest.
                 unsafe { std::mem::transmute::<usize, Self>(address.get()) }
             }
+            fn address(self) -> usize {
+                self as usize
+            }
         }
-        impl<R: Abi, $($ty: Abi),*> Signature for unsafe extern $abi fn($($ty),*) -> R {}
-        impl<R: Abi, $($ty: Abi),*> sealed::Signature for unsafe extern $abi fn($($ty),*) -> R {
+        #[allow(coherence_leak_check, reason = "as above")]
+        impl<R: Abi, $($generic),*> sealed::Signature for $pointer where $($checked: Abi),* {
             const RESULT: &'static str = R::IR;
-            const PARAMETERS: &'static [&'static str] = &[$($ty::IR),*];
+            const PARAMETERS: &'static [&'static str] = &[$(<$lowered>::IR),*];
         }
+    };
+}
+
+/// Invokes `function_type!` with each of the first list's parameters by value, by `&` and by `&mut`, and
+/// with those of the second list by value. An elided lifetime makes a type of its own, which no
+/// generic parameter can stand for.
+macro_rules! with_references {
+    ($generics:tt [$($checked:ident)*] [$($parameter:ty => $lowered:ty,)*] [] [$($rest:ident)*]) => {
+        function_type!($generics [$($checked,)* $($rest,)* R] $($parameter => $lowered,)* $($rest => $rest,)*);
+    };
+    ($generics:tt [$($checked:ident)*] [$($done:tt)*] [$next:ident $($later:ident)*] $rest:tt) => {
+        with_references!($generics [$($checked)* $next] [$($done)* $next => $next,] [$($later)*] $rest);
+        with_references!($generics [$($checked)*] [$($done)* &$next => *const (),] [$($later)*] $rest);
+        with_references!($generics [$($checked)*] [$($done)* &mut $next => *const (),] [$($later)*] $rest);
+    };
+}
+
+macro_rules! function_types {
+    ($($a:ident $($b:ident $($c:ident)?)?)?) => {
+        with_references!([$($a $(, $b $(, $c)?)?)?] [] [] [$($a $($b $($c)?)?)?] []);
+    };
+    ($first:ident $($rest:ident)*) => {
+        with_references!([$first $(, $rest)*] [] [] [$first] [$($rest)*]);
+    };
+}
+
+macro_rules! pointer {
+    ($pointer:ty; $($ty:ident),*) => {
+        abi! { "ptr": [R $(, $ty)*] $pointer, [R $(, $ty)*] Option<$pointer>; }
     };
 }
 
@@ -142,17 +238,33 @@ macro_rules! variadic {
 
 macro_rules! arity {
     ($($value:ident: $ty:ident),*) => {
-        function_type!("C"; $($ty),*);
-        function_type!("C-unwind"; $($ty),*);
+        function_types!($($ty)*);
+        pointer!(extern "C" fn($($ty),*) -> R; $($ty),*);
+        pointer!(extern "C-unwind" fn($($ty),*) -> R; $($ty),*);
+        pointer!(unsafe extern "C" fn($($ty),*) -> R; $($ty),*);
+        pointer!(unsafe extern "C-unwind" fn($($ty),*) -> R; $($ty),*);
         variadic!($($ty),*);
+
+        impl<Z: sealed::UnwindingClosure<($($ty,)*)>, $($ty),*> UnwindingClosure<($($ty,)*)> for Z {}
+        impl<Z, R: Abi, $($ty: Abi),*> sealed::UnwindingClosure<($($ty,)*)> for Z
+        where
+            Z: Fn($($ty),*) -> R + Send + Sync + 'static,
+        {
+            const RESULT: &'static str = R::IR;
+            const PARAMETERS: &'static [&'static str] = &[$($ty::IR),*];
+            fn unwinding_entry() -> usize {
+                extern "C-unwind" fn entry<Z: Fn($($ty),*) -> R, R, $($ty),*>(closure: &Z, $($value: $ty),*) -> R {
+                    closure($($value),*)
+                }
+                entry::<Z, R, $($ty),*> as *const () as usize
+            }
+        }
 
         impl<Z: sealed::HostClosure<($($ty,)*)>, $($ty),*> HostClosure<($($ty,)*)> for Z {}
         impl<Z, R: Abi + Default, $($ty: Abi),*> sealed::HostClosure<($($ty,)*)> for Z
         where
             Z: Fn($($ty),*) -> R + Send + Sync + 'static,
         {
-            const RESULT: &'static str = R::IR;
-            const PARAMETERS: &'static [&'static str] = &[$($ty::IR),*];
             fn entry() -> usize {
                 extern "C" fn entry<Z: Fn($($ty),*) -> R, R: Default, $($ty),*>(closure: &Z, $($value: $ty),*) -> R {
                     crate::runtime::panics::catch(|| closure($($value),*))

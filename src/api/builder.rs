@@ -20,11 +20,11 @@ use crate::target::Target;
 use crate::target::cpu::CpuRequest;
 use crate::target::host::host_cpu;
 
-/// inkwell's `OptimizationLevel`. Only orcjit implements this, so that it can take a later
-/// inkwell's too.
+/// An optimisation level: a number from 0 to 3, or inkwell's `OptimizationLevel`. Only orcjit
+/// implements this.
 pub trait OptLevel: sealed::OptLevel {}
 
-mod sealed {
+pub(super) mod sealed {
     pub trait OptLevel {
         fn number(self) -> u32;
     }
@@ -37,6 +37,20 @@ impl sealed::OptLevel for inkwell::OptimizationLevel {
         self as u32
     }
 }
+
+macro_rules! numeric_level {
+    ($($ty:ty),*) => {$(
+        impl OptLevel for $ty {}
+
+        impl sealed::OptLevel for $ty {
+            fn number(self) -> u32 {
+                i32::try_from(self as i128).unwrap_or(i32::MAX).cast_unsigned()
+            }
+        }
+    )*};
+}
+
+numeric_level!(u8, u32, i32, usize);
 
 /// Options for a [`Jit`], from [`Jit::builder`]. They are checked when it is built.
 #[derive(Clone, Debug)]
@@ -64,6 +78,7 @@ impl Default for JitBuilder {
                 level: 2,
                 passes: None,
                 generator: Generator::Llvm,
+                share_weak: false,
                 debug_info: variable("ORCJIT_DEBUG").is_some(),
             },
             slab_size: None,
@@ -165,6 +180,21 @@ impl JitBuilder {
         self
     }
 
+    /// Makes a weak, linkonce or common definition give way to one of the same name that the module
+    /// would [import](Jit), as a dynamic linker does. Otherwise each module keeps its own. A hidden one
+    /// never gives way.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().share_weak(true).build()?;
+    /// let [first, second] = ["a.ll", "b.ll"].map(|name| jit.add_ir(name, "@slot = common global ptr null"));
+    /// assert_eq!(first?.address("slot")?, second?.address("slot")?);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn share_weak(mut self, share: bool) -> Self {
+        self.options.share_weak = share;
+        self
+    }
+
     /// Keeps code off AArch64's x18 on Linux too, as Android, shadow call stacks and Wine need.
     /// On Apple and Windows it always is, and on x86-64 this does nothing.
     pub fn reserve_x18(mut self, reserve: bool) -> Self {
@@ -222,7 +252,12 @@ impl JitBuilder {
         let compiler = self.compiler(sys::HOST.triple(), true, true)?;
         let tools = Tools { debugger: self.options.debug_info, perf_map: self.perf_map };
         let toolchain = Toolchain::new(Arc::clone(&compiler.dispatcher), &self.options, slab_size, tools)?;
-        Ok(Jit { engine: Arc::new(Engine::new(toolchain, self.isolated)), compiler, lazy: self.lazy })
+        Ok(Jit {
+            engine: Arc::new(Engine::new(toolchain, self.isolated)),
+            compiler,
+            lazy: self.lazy,
+            inlinables: Arc::default(),
+        })
     }
 
     /// Creates only a compiler, for this platform. Its code need not run here, so the

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::input::Input;
 use crate::base::error::Result;
-use crate::compile::{Dispatcher, Job, JobInput, Options, Output};
+use crate::compile::{Dispatcher, Inlining, Job, JobInput, Options, Output};
 use crate::read::Payload;
 use crate::sys::sync::LlvmGuard;
 use crate::target::Target;
@@ -58,7 +58,7 @@ impl Compiler {
     }
 
     fn job<'a>(&'a self, name: &'a str, payload: &'a Payload<'_>) -> Job<'a> {
-        Job { name, input: JobInput::Whole(payload.source()), options: &self.options }
+        Job { name, input: JobInput::Whole(payload.source(), Inlining::default()), options: &self.options }
     }
 }
 

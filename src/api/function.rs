@@ -2,17 +2,16 @@
 
 use std::fmt;
 use std::mem::transmute;
-use std::sync::Arc;
 
 use crate::api::abi::{FunctionType, for_each_arity};
-use crate::modules::LoadedModule;
+use crate::modules::Handle;
 use crate::runtime::panics;
 
 /// A function of a [`JitModule`](crate::JitModule), which it keeps loaded.
 #[derive(Clone)]
 pub struct Function<F> {
     pub(crate) pointer: F,
-    pub(crate) module: Arc<LoadedModule>,
+    pub(crate) module: Handle,
 }
 
 impl<F: FunctionType> Function<F> {

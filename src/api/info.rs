@@ -1,7 +1,11 @@
 //! What a JIT reports of itself.
 
+use std::time::Duration;
+
+use crate::compile::Phase;
 use crate::ffi;
 use crate::link;
+use crate::modules::LoadedModule;
 use crate::sys;
 use crate::target::Target;
 
@@ -18,6 +22,46 @@ pub struct Stats {
     pub committed: usize,
     /// Bytes of code and data in those pages.
     pub used: usize,
+}
+
+/// What it has taken to add a module, from [`JitModule::report`](crate::JitModule::report). Times are by
+/// the clock. A lazy module's figures grow as lookups compile more of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Parsing or copying the IR, verifying it, and bringing in bodies to inline.
+    pub read: Duration,
+    /// Checking the IR, and adapting it to the target.
+    pub prepare: Duration,
+    /// Running the IR passes.
+    pub optimize: Duration,
+    /// Generating code.
+    pub generate: Duration,
+    /// Linking, which includes finding the imports and compiling those that are in lazy modules.
+    pub link: Duration,
+    /// Bytes of code and data in memory.
+    pub size: usize,
+    /// Whether the cache had all of the code, so that nothing was compiled.
+    pub cached: bool,
+    /// How many functions LLVM's code generator compiled, now or for the cache. Those that were inlined
+    /// everywhere, and those in objects, do not count.
+    pub llvm_functions: usize,
+}
+
+impl Report {
+    pub(crate) fn of(module: &LoadedModule) -> Self {
+        let work = module.work();
+        Self {
+            read: work.timings.of(Phase::Read),
+            prepare: work.timings.of(Phase::Prepare),
+            optimize: work.timings.of(Phase::Optimize),
+            generate: work.timings.of(Phase::Generate),
+            link: work.timings.of(Phase::Link),
+            size: work.size,
+            cached: work.cache_hits > 0 && work.compiles == 0,
+            llvm_functions: work.functions as usize,
+        }
+    }
 }
 
 /// The result of [`Jit::host`](crate::Jit::host), which `orcjit host` prints.

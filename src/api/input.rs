@@ -4,7 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::iter;
 use std::path::{Path, PathBuf};
+
+use inkwell::targets::{TargetData, TargetTriple};
 
 use crate::base::error::{Error, Result};
 use crate::ffi::reader::ModuleView;
@@ -15,15 +18,25 @@ use crate::read::limits;
 /// inkwell's modules too.
 pub trait IrModule: sealed::IrModule {}
 
-mod sealed {
+pub(super) mod sealed {
     pub trait IrModule {
         fn view(&self) -> super::ModuleView<'_>;
+        fn set_target(&self, triple: &str, data_layout: &str);
     }
 }
 
 impl sealed::IrModule for inkwell::module::Module<'_> {
     fn view(&self) -> ModuleView<'_> {
         ModuleView::of_inkwell(self)
+    }
+
+    /// inkwell keeps a pointer to the layout's text, so only its own setter may change that.
+    fn set_target(&self, triple: &str, data_layout: &str) {
+        let old = self.get_data_layout().as_str().to_string_lossy().into_owned();
+        let non_integral = old.split('-').filter(|part| part.starts_with("ni:"));
+        let layout = iter::once(data_layout).chain(non_integral).collect::<Vec<_>>().join("-");
+        self.set_triple(&TargetTriple::create(triple));
+        self.set_data_layout(&TargetData::create(&layout).get_data_layout());
     }
 }
 
@@ -32,6 +45,10 @@ impl IrModule for inkwell::module::Module<'_> {}
 impl<M: IrModule> sealed::IrModule for &M {
     fn view(&self) -> ModuleView<'_> {
         M::view(self)
+    }
+
+    fn set_target(&self, triple: &str, data_layout: &str) {
+        M::set_target(self, triple, data_layout);
     }
 }
 
@@ -43,6 +60,7 @@ pub struct Input<'a>(Origin<'a>);
 enum Origin<'a> {
     Memory(Cow<'a, str>, Payload<'a>),
     File(PathBuf),
+    NullModule,
 }
 
 impl<'a> Input<'a> {
@@ -54,6 +72,33 @@ impl<'a> Input<'a> {
     /// An inkwell module, which is only read.
     pub fn module(module: &'a impl IrModule) -> Self {
         Self(Origin::Memory(module.view().name().into(), Payload::Module(module.view())))
+    }
+
+    /// An `LLVMModuleRef` from llvm-sys, melior or another version of inkwell. It is only read, and
+    /// stays the caller's to dispose of.
+    ///
+    /// ```
+    /// use orcjit::inkwell::llvm_sys::core::{LLVMContextCreate, LLVMContextDispose, LLVMModuleCreateWithNameInContext};
+    ///
+    /// unsafe {
+    ///     let context = LLVMContextCreate();
+    ///     let raw = LLVMModuleCreateWithNameInContext(c"empty".as_ptr(), context);
+    ///     let module = orcjit::Jit::new()?.add_all([orcjit::Input::raw_module(raw)])?;
+    ///     LLVMContextDispose(context);
+    ///     assert_eq!(module.name(), "empty");
+    /// }
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    /// `module` is null, which is an error when the input is used, or a module of the very LLVM library
+    /// that orcjit is linked to. It lives, and no other thread uses its context, for as long as the input.
+    pub unsafe fn raw_module<T>(module: *mut T) -> Self {
+        // SAFETY: the caller's promise.
+        let view = unsafe { ModuleView::of_raw(module.cast()) };
+        Self(
+            view.map_or(Origin::NullModule, |view| Origin::Memory(view.name().into(), Payload::Module(view))),
+        )
     }
 
     /// A relocatable object. `name` is for messages.
@@ -74,6 +119,7 @@ impl<'a> Input<'a> {
     pub(crate) fn open(self) -> Result<(Cow<'a, str>, Payload<'a>)> {
         match self.0 {
             Origin::Memory(name, payload) => Ok((name, payload)),
+            Origin::NullModule => Err(Error::format("the raw module", "is a null pointer")),
             Origin::File(path) => match read_file(&path) {
                 Ok(bytes) => Ok((path.to_string_lossy().into_owned().into(), Payload::of(bytes.into()))),
                 Err(source) => Err(Error::Io { path, source }),
@@ -104,6 +150,7 @@ impl fmt::Debug for Input<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Origin::Memory(name, _) => f.debug_tuple("Input").field(name).finish(),
+            Origin::NullModule => f.write_str("Input(null)"),
             Origin::File(path) => f.debug_tuple("Input").field(path).finish(),
         }
     }

@@ -5,17 +5,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::api::abi::{HostClosure, HostFunction, Signature};
+use crate::api::abi::{HostClosure, HostFunction, Signature, UnwindingClosure, sealed, signature};
 use crate::api::builder::JitBuilder;
 use crate::api::compiler::Compiler;
 use crate::api::function::Function;
+use crate::api::host_function;
 use crate::api::info::{Host, Stats};
 use crate::api::input::{Input, IrModule};
 use crate::api::module::JitModule;
+use crate::api::module_builder::ModuleBuilder;
 use crate::api::replaceable::{self, Replaceable};
+use crate::api::symbol::Symbol;
 use crate::base::error::{Error, Result};
-use crate::modules::{Engine, thunks};
+use crate::compile::Options;
+use crate::modules::{Engine, ImportSources, Inlinable, Recipe, thunks};
 use crate::sys;
+use crate::sys::sync::Lock;
 use crate::target::Target;
 
 /// Compiles and links IR in this process. Clones share one JIT, and any thread may use it.
@@ -33,6 +38,8 @@ pub struct Jit {
     pub(crate) engine: Arc<Engine>,
     pub(crate) compiler: Compiler,
     pub(crate) lazy: bool,
+    /// Oldest first.
+    pub(crate) inlinables: Arc<Lock<Vec<Arc<Inlinable>>>>,
 }
 
 impl Jit {
@@ -82,8 +89,91 @@ impl Jit {
     /// # Ok::<(), orcjit::Error>(())
     /// ```
     pub fn add_all<'a>(&self, inputs: impl IntoIterator<Item = Input<'a>>) -> Result<JitModule> {
-        let inputs = inputs.into_iter().map(Input::open).collect::<Result<Vec<_>>>()?;
-        self.engine.add(&inputs, &self.compiler.options, self.lazy).map(JitModule)
+        self.module().add_all(inputs)
+    }
+
+    /// Starts a module that has its own level, passes or resolver. See [`ModuleBuilder`].
+    pub fn module(&self) -> ModuleBuilder<'_> {
+        let options = Options::clone(&self.compiler.options);
+        ModuleBuilder {
+            jit: self,
+            recipe: Recipe { options, sources: ImportSources::default(), lazy: self.lazy },
+        }
+    }
+
+    /// Adds a runtime library, as IR, for the JIT's life. Later modules link to it, and those with IR
+    /// passes may inline it. Its globals exist once.
+    ///
+    /// The library is read once. A module gets only the bodies that it can reach and that are small enough
+    /// to inline, and only what is still called after that is ever compiled. A library that
+    /// [cannot be split](JitBuilder::lazy) is compiled whole and is not inlined. Its constructors run with
+    /// those of the first module that uses it.
+    ///
+    /// ```
+    /// use orcjit::{Input, Jit};
+    ///
+    /// let jit = Jit::new()?;
+    /// jit.add_inlinable(Input::ir("runtime.ll", "define i64 @twice(i64 %n) { %r = shl i64 %n, 1  ret i64 %r }"))?;
+    /// let query = jit.add_ir("q.ll", "declare i64 @twice(i64)  define i64 @q() { %r = call i64 @twice(i64 21)  ret i64 %r }")?;
+    /// assert_eq!(unsafe { query.function::<unsafe extern "C" fn() -> i64>("q")?.call() }, 42);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`add_all`](Self::add_all). An object is an [`Error::Format`].
+    pub fn add_inlinable(&self, input: Input<'_>) -> Result<()> {
+        let recipe = Recipe { sources: self.sources(), ..self.module().recipe };
+        let library = Arc::new(self.engine.add_inlinable(&input.open()?, &recipe)?);
+        self.inlinables.lock().push(library);
+        Ok(())
+    }
+
+    fn sources(&self) -> ImportSources {
+        ImportSources { resolver: None, inlinables: self.inlinables.lock().clone() }
+    }
+
+    /// Gives a module this JIT's triple and data layout, as creating an `ExecutionEngine` does.
+    ///
+    /// Call it before you build IR or run passes of your own. Without a layout, both use LLVM's default
+    /// one, in which an `i64` is aligned to 4 bytes, and bake wrong offsets into the code.
+    ///
+    /// ```
+    /// let (jit, context) = (orcjit::Jit::new()?, orcjit::inkwell::context::Context::create());
+    /// let module = context.create_module("query");
+    /// jit.prepare(&module);
+    /// assert_eq!(module.get_data_layout().as_str().to_str(), Ok(jit.target().data_layout()));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn prepare(&self, module: &impl IrModule) {
+        module.set_target(self.target().triple(), self.target().data_layout());
+    }
+
+    /// The address that a module added now would bind `name` to. It keeps nothing loaded.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::new()?;
+    /// let module = jit.add_ir("n.ll", "@n = global i64 0")?;
+    /// assert_eq!(jit.address("n")?, module.address("n")?);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if nothing defines the name. Also any error of a lazy module in compiling it.
+    pub fn address(&self, name: &str) -> Result<usize> {
+        let not_found =
+            || Error::NotFound { module: "the JIT".into(), symbol: name.to_owned(), nearest: None };
+        self.engine.address(name, &self.sources())?.ok_or_else(not_found)
+    }
+
+    /// The function, internal ones too, whose code holds `address`. See [`Symbol`].
+    ///
+    /// For a return address, ask for the byte before it. This takes a lock and allocates, so a sampling
+    /// profiler should record addresses in its signal handler and name them later.
+    pub fn symbol_at(&self, address: usize) -> Option<Symbol> {
+        let (module, function) = self.engine.addresses.find(address)?;
+        // A replaceable function's entry has no name of its own.
+        let name = if module.slot().is_some() { module.name.as_bytes() } else { &function.name };
+        Some(Symbol::new(name, function.range.clone(), JitModule(module.clone())))
     }
 
     /// Gives modules that are added from now on a host function. A name can be defined once.
@@ -96,13 +186,19 @@ impl Jit {
     /// # Ok::<(), orcjit::Error>(())
     /// ```
     pub fn define(&self, name: &str, function: impl HostFunction) -> Result<()> {
-        self.engine.namespace.define_address(name, function.address())
+        self.define_function(name, function)
+    }
+
+    fn define_function<F: HostFunction>(&self, name: &str, function: F) -> Result<()> {
+        let signature = host_function::describe::<F>()
+            .map_err(|reason| Error::Define { symbol: name.to_owned(), reason })?;
+        self.engine.namespace.define_address(name, host_function::address(function), signature)
     }
 
     /// As [`define`](Self::define), for data or any other address. Whoever runs code that uses it
     /// vouches that it is still valid.
     pub fn define_data<T: ?Sized>(&self, name: &str, address: *const T) -> Result<()> {
-        self.engine.namespace.define_address(name, address.cast::<()>() as usize)
+        self.engine.namespace.define_address(name, address.cast::<()>() as usize, None)
     }
 
     /// As [`define`](Self::define), for a closure. It is dropped with the JIT and its last module,
@@ -111,24 +207,71 @@ impl Jit {
     /// A panic does not unwind into JIT'd code. That code gets the result type's default, and the
     /// panic continues from the [`Function`](crate::Function)'s `call` once that code returns.
     pub fn define_closure<Arguments>(&self, name: &str, closure: impl HostClosure<Arguments>) -> Result<()> {
-        self.define_shared_closure(name, Arc::new(closure))
+        fn entry<Arguments, C: HostClosure<Arguments>>(_: &C) -> usize {
+            C::entry()
+        }
+        self.define_thunk(name, entry(&closure), Arc::new(closure))
+    }
+
+    /// As [`define_closure`](Self::define_closure), but a panic unwinds through the JIT'd frames, and runs
+    /// their cleanups. That suits a closure with no harmless default, such as an allocator.
+    ///
+    /// Whoever calls code that uses it must look that code up as `extern "C-unwind"`.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::new()?;
+    /// jit.define_unwinding_closure("alloc", |_: u64| -> *mut u8 { panic!("over budget") })?;
+    /// let ir = "declare ptr @alloc(i64)  define void @f() { %p = call ptr @alloc(i64 8)  store i64 1, ptr %p  ret void }";
+    /// let f = jit.add_ir("f.ll", ir)?.function::<unsafe extern "C-unwind" fn()>("f")?;
+    /// assert!(std::panic::catch_unwind(|| unsafe { f.call() }).is_err());
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`define`](Self::define).
+    pub fn define_unwinding_closure<Arguments, C: UnwindingClosure<Arguments>>(
+        &self,
+        name: &str,
+        closure: C,
+    ) -> Result<()> {
+        self.define_thunk(name, C::unwinding_entry(), Arc::new(closure))
     }
 
     /// The thunk points to the closure, and moving an `Arc`, unlike a `Box`, leaves such pointers valid.
-    fn define_shared_closure<Arguments, C: HostClosure<Arguments>>(
+    fn define_thunk<Arguments, C: sealed::UnwindingClosure<Arguments>>(
         &self,
         name: &str,
+        entry: usize,
         closure: Arc<C>,
     ) -> Result<()> {
-        let thunk =
-            thunks::call_closure(C::RESULT, C::PARAMETERS, C::entry(), Arc::as_ptr(&closure) as usize);
-        self.engine.define_thunk(name, &thunk, closure)
+        let thunk = thunks::call_closure(C::RESULT, C::PARAMETERS, entry, Arc::as_ptr(&closure) as usize);
+        self.engine.define_thunk(name, &thunk, signature(C::RESULT, C::PARAMETERS), closure)
     }
 
     /// As [`define`](Self::define), for a function whose body can be swapped later. The name is
     /// free again once nothing keeps the function.
     pub fn define_replaceable<F: Signature>(&self, name: &str, body: Function<F>) -> Result<Replaceable<F>> {
-        replaceable::define(&self.engine, name, body)
+        replaceable::define(&self.engine, name, Some(body))
+    }
+
+    /// As [`define_replaceable`](Self::define_replaceable), with no body yet, so that code can refer to a
+    /// function before it is written. A call before it has a body aborts the process with its name.
+    ///
+    /// ```
+    /// type F = unsafe extern "C" fn() -> i32;
+    /// let jit = orcjit::Jit::new()?;
+    /// let later = jit.declare_replaceable::<F>("later")?;
+    /// let first = jit.add_ir("first.ll", "declare i32 @later()  define i32 @first() { %r = call i32 @later()  ret i32 %r }")?;
+    ///
+    /// let _ = later.replace(jit.add_ir("later.ll", "define i32 @later() { ret i32 5 }")?.function("later")?);
+    /// assert_eq!(unsafe { first.function::<F>("first")?.call() }, 5);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`define`](Self::define).
+    pub fn declare_replaceable<F: Signature>(&self, name: &str) -> Result<Replaceable<F>> {
+        replaceable::define(&self.engine, name, None)
     }
 
     /// Loads a shared library for modules that are added from now on. A name with no directory is

@@ -5,10 +5,12 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use crate::api::abi::{FunctionType, Signature};
+use crate::api::abi::{FunctionType, Signature, signature};
 use crate::api::function::Function;
+use crate::api::info::Report;
+use crate::api::symbol::Symbol;
 use crate::base::error::{Error, Result};
-use crate::modules::{Export, LoadedModule, thunks};
+use crate::modules::{Export, Handle, thunks};
 use crate::prepare::interface;
 use crate::runtime::arguments::Arguments;
 use crate::runtime::panics;
@@ -21,7 +23,7 @@ use crate::sys;
 /// [`Jit`](crate::Jit).
 #[derive(Clone)]
 #[must_use = "a module unloads when it is dropped"]
-pub struct JitModule(pub(crate) Arc<LoadedModule>);
+pub struct JitModule(pub(crate) Handle);
 
 impl JitModule {
     /// The name that it was added under.
@@ -37,7 +39,7 @@ impl JitModule {
     /// Fails while this module, or one that it links to, has constructors or ifuncs that
     /// [`run_constructors`](Self::run_constructors) has not run.
     pub fn function<F: Signature>(&self, name: &str) -> Result<Function<F>> {
-        let requested = || format!("{} ({})", F::RESULT, F::PARAMETERS.join(", "));
+        let requested = || signature(F::RESULT, F::PARAMETERS);
         let accepts = |prototype: &str| interface::accepts(prototype, F::RESULT, F::PARAMETERS);
         let contract = self.callable(name, accepts, requested)?.contract.as_ref();
         let mut function = self.handle::<F>(name)?;
@@ -59,6 +61,54 @@ impl JitModule {
     /// The address of a function or a global. Nothing is checked, and it keeps nothing loaded.
     pub fn address(&self, name: &str) -> Result<usize> {
         self.0.address(name.as_bytes())
+    }
+
+    /// The functions and variables that [`address`](Self::address) finds, sorted by name. A lazy module
+    /// compiles them all first.
+    ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("m.ll", "@n = global i64 0  define void @f() { ret void }")?;
+    /// let symbols = module.symbols()?;
+    /// assert_eq!(symbols.iter().map(|symbol| symbol.name()).collect::<Vec<_>>(), ["f", "n"]);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only in a lazy module, as a lookup there.
+    pub fn symbols(&self) -> Result<Vec<Symbol>> {
+        self.0.compile_exports()?;
+        // A thread-local variable has no one address.
+        let exports = self.0.exports().iter().filter(|export| !export.name.starts_with(b"__emutls_"));
+        exports.map(|export| Ok(Symbol::new(&export.name, self.0.range_of(export)?, self.clone()))).collect()
+    }
+
+    /// A read-only section as it was linked, by the name that the object format gives it. On every
+    /// platform, `.llvm_stackmaps` finds LLVM's stack maps, one table for each input that has any.
+    ///
+    /// A lazy module is many objects, so it only has the sections that its IR puts variables in by name.
+    /// A module with stack maps is never lazy.
+    ///
+    /// ```
+    /// let ir = r#"declare void @llvm.experimental.stackmap(i64, i32, ...)
+    ///     define void @f() { call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)  ret void }"#;
+    /// let module = orcjit::Jit::new()?.add_ir("m.ll", ir)?;
+    /// assert_eq!(module.section(".llvm_stackmaps").unwrap()[0], 3, "the format's version");
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn section(&self, name: &str) -> Option<&[u8]> {
+        self.0.section(name.as_bytes())
+    }
+
+    /// What compiling and linking this has taken so far.
+    ///
+    /// ```
+    /// let report = orcjit::Jit::new()?.add_ir("f.ll", "define void @f() { ret void }")?.report();
+    /// println!("{} bytes, after {:?} in the code generator", report.size, report.generate);
+    /// assert_eq!((report.llvm_functions, report.cached), (1, false));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn report(&self) -> Report {
+        Report::of(&self.0)
     }
 
     /// Resolves ifuncs and runs constructors, first those of the modules that this links to, and
@@ -129,7 +179,7 @@ impl JitModule {
         }
         let address = NonZeroUsize::new(self.address(name)?)
             .ok_or_else(|| Error::link(self.name(), "a function is at address 0"))?;
-        Ok(Function { pointer: F::at(address), module: Arc::clone(&self.0) })
+        Ok(Function { pointer: F::at(address), module: self.0.clone() })
     }
 }
 

@@ -1,26 +1,21 @@
 //! Functions whose bodies can be swapped while other threads call them.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
 
-use crate::api::abi::Signature;
+use crate::api::abi::{Signature, signature};
 use crate::api::function::Function;
 use crate::base::error::{Error, Result};
-use crate::modules::Engine;
-use crate::modules::LoadedModule;
-use crate::modules::thunks;
-use crate::sys::sync::Lock;
+use crate::modules::{Engine, Slot, thunks};
 
 /// A function whose body can be swapped while other threads call it. It comes from
-/// [`Jit::define_replaceable`](crate::Jit::define_replaceable).
+/// [`Jit::define_replaceable`](crate::Jit::define_replaceable) or
+/// [`Jit::declare_replaceable`](crate::Jit::declare_replaceable).
 ///
 /// Every call goes through one indirect jump, so handles and modules that were made before a
-/// swap get the new body. It lives while this, its clones, its handles or its callers do. Like a
-/// cycle of [`Arc`]s, replaceable functions whose current bodies call each other keep each other.
+/// swap get the new body. It lives while this, its clones, its handles or its callers do. Functions
+/// that only call themselves or each other are unloaded too.
 ///
 /// ```
 /// type F = unsafe extern "C" fn() -> i32;
@@ -40,35 +35,26 @@ use crate::sys::sync::Lock;
 #[derive(Clone)]
 pub struct Replaceable<F> {
     entry: Function<F>,
-    /// The address of the pointer that `entry` jumps through.
-    slot: usize,
-    bodies: Arc<Lock<Bodies>>,
-}
-
-/// The current body, and the replaced ones that have not been freed, by their generation.
-#[derive(Default)]
-struct Bodies {
-    modules: HashMap<u64, Arc<LoadedModule>>,
-    current: u64,
+    slot: Arc<Slot>,
 }
 
 pub(crate) fn define<F: Signature>(
     engine: &Arc<Engine>,
     name: &str,
-    body: Function<F>,
+    body: Option<Function<F>>,
 ) -> Result<Replaceable<F>> {
-    let module = engine.add_thunk(name, &thunks::jump_through_slot(F::RESULT, F::PARAMETERS))?;
+    let ir = thunks::jump_through_slot(F::RESULT, F::PARAMETERS, body.is_none().then_some(name));
+    let (module, slot) = engine.add_slot(name, &ir)?;
     let address =
         NonZeroUsize::new(module.address(b"entry")?).ok_or_else(|| Error::link(name, "it has no address"))?;
-    let bodies = Arc::<Lock<Bodies>>::default();
-    module.keep_alive(Arc::clone(&bodies) as _);
-    let replaceable = Replaceable {
-        slot: module.address(b"slot")?,
-        entry: Function { pointer: F::at(address), module },
-        bodies,
-    };
-    drop(replaceable.replace(body));
-    engine.namespace.define_in_module(name, address.get(), &replaceable.entry.module)?;
+    let replaceable = Replaceable { entry: Function { pointer: F::at(address), module }, slot };
+    drop(body.map(|body| replaceable.replace(body)));
+    engine.namespace.define_in_module(
+        name,
+        address.get(),
+        signature(F::RESULT, F::PARAMETERS),
+        &replaceable.entry.module,
+    )?;
     Ok(replaceable)
 }
 
@@ -82,20 +68,15 @@ impl<F: Signature> Replaceable<F> {
     /// was looked up. Calls that are under way finish in the old body, which stays loaded until it
     /// is [freed](Replaced::free) or this function goes.
     pub fn replace(&self, body: Function<F>) -> Replaced {
-        let mut bodies = self.bodies.lock();
-        let generation = bodies.current;
-        bodies.current += 1;
-        bodies.modules.insert(generation + 1, body.module);
-        // SAFETY: the slot is an aligned pointer of `entry`'s module, which only reads it atomically.
-        unsafe { AtomicUsize::from_ptr(self.slot as *mut usize) }.store(body.pointer.address(), SeqCst);
-        Replaced { bodies: Arc::clone(&self.bodies), generation }
+        let generation = self.slot.replace(&self.entry.module, &body.module, body.pointer.address());
+        Replaced { slot: Arc::clone(&self.slot), generation }
     }
 }
 
 /// A body that has been replaced. If this is dropped, the body stays as long as its function.
 #[must_use = "the old body stays loaded until it is freed"]
 pub struct Replaced {
-    bodies: Arc<Lock<Bodies>>,
+    slot: Arc<Slot>,
     generation: u64,
 }
 
@@ -111,9 +92,7 @@ impl Replaced {
     /// - take for writing a `RwLock` that callers hold for reading;
     /// - defer this call with an epoch scheme, such as crossbeam-epoch, in which callers are pinned.
     pub unsafe fn free(self) {
-        // The lock is released first: the module's destructors may replace the function again.
-        let body = self.bodies.lock().modules.remove(&self.generation);
-        drop(body);
+        self.slot.free(self.generation);
     }
 }
 

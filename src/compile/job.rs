@@ -1,8 +1,13 @@
 //! What to compile and how, as plain data, and what comes of it.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::split::Part;
+use super::inline::{Assumption, Inlining};
+use super::phases::Timings;
+use super::split::{Outline, Part};
+use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::ExportedFunction;
 use crate::read::Source;
 
@@ -15,6 +20,8 @@ pub(crate) struct Options {
     pub passes: Option<String>,
     pub debug_info: bool,
     pub generator: Generator,
+    /// Whether weak definitions may give way to those of other modules.
+    pub share_weak: bool,
 }
 
 /// Which [`CodeGenerator`](super::backend::CodeGenerator) turns IR into machine code.
@@ -34,7 +41,7 @@ pub(crate) struct Job<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum JobInput<'a> {
-    Whole(Source<'a>),
+    Whole(Source<'a>, Inlining<'a>),
     /// Some definitions of a module that has been prepared and split.
     Part(Part<'a>),
 }
@@ -48,14 +55,44 @@ pub(crate) enum Output {
     Ir,
 }
 
+/// What linking needs to know of a module's IR, and its object does not say.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Interface {
+    pub exports: Vec<ExportedFunction>,
+    pub imports: Vec<DeclaredImport>,
+    /// Whether any other import is one that LLVM added. Assembly can use names that the IR does not declare.
+    pub lists_all_imports: bool,
+    pub assumptions: Vec<Assumption>,
+}
+
+impl Interface {
+    /// The names that the authors of these modules asked for. `None` if that is not known.
+    pub fn declared_names<'a>(interfaces: &[&'a Self]) -> Option<HashSet<&'a [u8]>> {
+        let names = interfaces.iter().flat_map(|interface| &interface.imports).map(|import| &*import.name);
+        interfaces.iter().all(|interface| interface.lists_all_imports).then(|| names.collect())
+    }
+}
+
+/// A module that has been readied to be compiled in parts.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outlined {
+    pub outline: Outline,
+    pub interface: Interface,
+    pub timings: Timings,
+}
+
 /// The result of a job.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Artifact {
     /// In the form of the [`Output`] that was asked for.
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
-    /// The exported functions. A part has none: its outline lists them.
-    pub entries: Vec<ExportedFunction>,
+    /// A part's is empty: it came with the outline.
+    pub interface: Interface,
+    /// How many functions the code generator compiled.
+    pub functions: u32,
+    /// `None` if this comes from the cache.
+    pub timings: Option<Timings>,
     /// Whether the code depends on files, which a cache key does not cover.
     pub reads_files: bool,
 }

@@ -3,20 +3,24 @@
 mod backend;
 mod cache;
 mod dump;
+mod inline;
 mod job;
+mod load;
 mod optimize;
+mod phases;
 pub(crate) mod process;
 mod split;
 mod worker;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::dump::Dump;
-pub(crate) use self::job::{Artifact, Generator, Job, JobInput, Options, Output};
+pub(crate) use self::inline::{Assumption, InlineLibrary, Inlining, split_library_symbol};
+pub(crate) use self::job::{Artifact, Generator, Interface, Job, JobInput, Options, Outlined, Output};
+pub(crate) use self::phases::{Phase, Stopwatch, Timings};
 use self::process::ProcessPool;
-pub(crate) use self::split::{Outline, Part};
+pub(crate) use self::split::{Outline, Part, symbol_of};
 use self::worker::WorkerPool;
-use crate::base::error::Result;
-use crate::prepare::interface::ExportedFunction;
+use crate::base::error::{Error, Result};
 use crate::read::Source;
 use crate::target::Target;
 
@@ -40,8 +44,12 @@ impl Dispatcher {
         Self { target, workers: WorkerPool::default(), processes, cache, dump }
     }
 
-    /// Fails if the options name a pipeline that LLVM cannot parse.
+    /// Fails if the options name no level, or a pipeline that LLVM cannot parse.
     pub fn check(&self, options: &Options) -> Result<()> {
+        if options.level > 3 {
+            let level = options.level.cast_signed().to_string();
+            return Err(Error::option("optimisation level", &level, "the levels are 0 to 3"));
+        }
         match options.passes.as_deref().filter(|passes| !passes.trim().is_empty()) {
             Some(passes) => self.workers.check_passes(&self.target, options.level, passes),
             None => Ok(()),
@@ -53,15 +61,18 @@ impl Dispatcher {
         Ok(self.workers.compile(&self.target, job, Output::Object)?.code)
     }
 
+    /// Gives `run` the job with bitcode in place of a module in memory.
+    fn as_bytes<R>(&self, job: Job<'_>, run: impl FnOnce(Job<'_>) -> Result<R>) -> Result<R> {
+        let JobInput::Whole(Source::Module(module), inlining) = job.input else { return run(job) };
+        let bitcode = self.workers.serialize(job.name, module)?;
+        run(Job { input: JobInput::Whole(Source::Copy(&bitcode), inlining), ..job })
+    }
+
     /// Runs a job, with no use of the cache and no dump.
     pub fn generate(&self, job: Job<'_>, output: Output) -> Result<Artifact> {
-        match (&self.processes, job.input) {
-            (None, _) => self.workers.compile(&self.target, job, output),
-            (Some(processes), JobInput::Whole(Source::Module(module))) => {
-                let bitcode = self.workers.serialize(job.name, module)?;
-                processes.compile(Job { input: JobInput::Whole(Source::Copy(&bitcode)), ..job }, output)
-            }
-            (Some(processes), _) => processes.compile(job, output),
+        match &self.processes {
+            None => self.workers.compile(&self.target, job, output),
+            Some(processes) => self.as_bytes(job, |job| processes.compile(job, output)),
         }
     }
 
@@ -77,33 +88,26 @@ impl Dispatcher {
         }
         let Some(cache) = &self.cache else { return self.generate(job, Output::Object) };
         let key = match job.input {
-            JobInput::Whole(Source::Module(module)) => {
-                // A key needs bytes, and compiling those same bytes keeps the entry true to its key.
-                let bitcode = self.workers.serialize(job.name, module)?;
-                return self.object(Job { input: JobInput::Whole(Source::Copy(&bitcode)), ..job });
+            // A key needs bytes, and compiling those same bytes keeps the entry true to its key.
+            JobInput::Whole(Source::Module(_), _) => return self.as_bytes(job, |job| self.object(job)),
+            JobInput::Whole(Source::Copy(bitcode), inlining) => {
+                cache.key(job.options, &[b"module", bitcode, &inlining.identity()])
             }
-            JobInput::Whole(Source::Copy(bitcode)) => cache.key(job.options, &[b"module", bitcode]),
-            JobInput::Whole(Source::Bytes(bytes)) => cache.key(job.options, &[b"bytes", bytes]),
+            JobInput::Whole(Source::Bytes(bytes), inlining) => {
+                cache.key(job.options, &[b"bytes", bytes, &inlining.identity()])
+            }
             JobInput::Part(part) => cache.key(job.options, &[b"part", &part.identity()]),
         };
         let generate = || self.generate(job, Output::Object).inspect(|artifact| cache.put(&key, artifact));
         cache.get(&key).map_or_else(generate, Ok)
     }
 
-    /// Reads and prepares a module, so that it can be compiled in [`Part`]s. Gives its exported
-    /// functions too. `None` if it must be compiled in one piece.
-    pub fn outline(
-        &self,
-        name: &str,
-        source: Source<'_>,
-        options: &Options,
-    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
-        match (&self.processes, source) {
-            (None, _) => self.workers.outline(&self.target, name, source, options),
-            (Some(processes), Source::Module(module)) => {
-                processes.outline(name, Source::Copy(&self.workers.serialize(name, module)?), options)
-            }
-            (Some(processes), _) => processes.outline(name, source, options),
+    /// Reads and prepares a module, so that it can be compiled in [`Part`]s. `None` if it must be
+    /// compiled in one piece.
+    pub fn outline(&self, job: Job<'_>) -> Result<Option<Outlined>> {
+        match &self.processes {
+            None => self.workers.outline(&self.target, job),
+            Some(processes) => self.as_bytes(job, |job| processes.outline(job)),
         }
     }
 }

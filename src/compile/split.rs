@@ -1,6 +1,6 @@
 //! Splits a module, so that its definitions can be compiled in parts.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,61 +9,85 @@ use serde_bytes::ByteBuf;
 use super::job::Options;
 use super::worker::failed;
 use crate::base::error::{Error, Result};
+use crate::base::platform::Platform;
 use crate::ffi::context::{Context, Module};
 use crate::ffi::excerpt::{Member, PartReader, Role, read_part};
-use crate::ffi::fatal::Failure;
 use crate::ffi::partition::GlobalNode;
 use crate::ffi::reader::read_bitcode;
-use crate::prepare::interface::ExportedFunction;
-use crate::prepare::{self, KnownAttributes};
-use crate::read::{self, Source};
+use crate::prepare::{self, Refusals};
+use crate::runtime::tls;
 use crate::sys::sync::Lock;
-use crate::target::Target;
 
 /// A module that has been prepared and stored as bitcode, with the graph of its globals.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Outline {
     pub nodes: Vec<GlobalNode>,
+    /// The weak definitions that may give way to those of other modules, by their index in `nodes`.
+    pub shareable: Vec<usize>,
+    /// The sections that the IR puts variables in by name.
+    pub sections: BTreeSet<Box<[u8]>>,
     bitcode: Arc<ByteBuf>,
     /// The hash of the bitcode.
     pub(super) digest: [u8; 32],
     /// The target's, with the module's non-integral address spaces.
     data_layout: String,
     /// Why functions cannot be compiled, by their index in `nodes`.
-    refused: HashMap<usize, Failure>,
+    refused: Refusals,
     /// Kept between small parts, with how many more instructions it may grow by. A job takes it out
     /// while it reads, so a fatal error only leaks it.
     #[serde(skip)]
     reader: Lock<Option<(PartReader, usize)>>,
 }
 
+/// The name that a node has in an object, without any prefix of the object format's.
+pub(crate) fn symbol_of(platform: Platform, node: &GlobalNode) -> Box<[u8]> {
+    let prefix = if node.traits.is_thread_local { tls::PREFIX } else { &[] };
+    [prefix, platform.source_name_of_ir(&node.name)].concat().into()
+}
+
 impl Outline {
-    /// Gives the module's exported functions too. `None` if it must be compiled in one piece.
-    pub(super) fn new(
-        name: &str,
-        source: Source<'_>,
-        target: &Target,
-        options: &Options,
-        known: &mut KnownAttributes,
-    ) -> Result<Option<(Self, Vec<ExportedFunction>)>> {
-        let context = Context::new();
-        let mut module = read::read(&context, name, source, target, options.debug_info)?;
-        let (entries, refused) =
-            prepare::for_splitting(&mut module, target, known).map_err(|failure| failed(name, failure))?;
+    /// Takes a module that has been prepared for splitting. `None` if it must be compiled in one piece.
+    pub(super) fn new(mut module: Module<'_>, refused: Refusals, options: &Options) -> Option<Self> {
         if !options.debug_info {
             // With this flag, LLVM's reader would verify the module again for each part.
             module.erase_flag("Debug Info Version");
         }
         if !prepare::can_be_split(&module) {
-            return Ok(None);
+            return None;
         }
         let data_layout = module.data_layout();
-        let Some((nodes, bitcode)) = module.outline() else { return Ok(None) };
+        let shareable =
+            (0..).zip(module.globals()).filter(|(_, global)| options.share_weak && global.is_shareable());
+        let shareable = shareable.map(|(index, _)| index).collect();
+        let sections =
+            module.variables().map(|variable| variable.section()).filter(|section| !section.is_empty());
+        let sections = sections.map(Into::into).collect();
+        let (nodes, bitcode) = module.outline()?;
         let (digest, reader) = (blake3::hash(&bitcode).into(), Lock::default());
-        Ok(Some((
-            Self { nodes, bitcode: Arc::new(bitcode.into()), digest, data_layout, refused, reader },
-            entries,
-        )))
+        Some(Self {
+            nodes,
+            shareable,
+            sections,
+            bitcode: Arc::new(bitcode.into()),
+            digest,
+            data_layout,
+            refused,
+            reader,
+        })
+    }
+
+    /// Makes every definition one that can be looked up, as a body that is inlined elsewhere needs.
+    pub fn export_all(&mut self) {
+        self.nodes.iter_mut().for_each(|node| node.traits.is_local = false);
+    }
+
+    pub(super) fn can_compile(&self, index: usize) -> bool {
+        !self.refused.contains_key(&index)
+    }
+
+    /// The name that a node had before the split, if that made it unique.
+    pub fn local_name(&self, index: usize) -> Option<&[u8]> {
+        self.nodes[index].name.strip_prefix(b"_")?.strip_suffix(format!(".local{index}").as_bytes())
     }
 }
 

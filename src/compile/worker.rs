@@ -10,17 +10,18 @@ use std::mem;
 use std::rc::Rc;
 
 use super::backend::{self, CodeGenerator};
-use super::job::{Artifact, Generator, Job, JobInput, Options, Output};
+use super::job::{Artifact, Generator, Interface, Job, JobInput, Outlined, Output};
+use super::load::{Assembly, load};
+use super::optimize;
+use super::phases::{Phase, Stopwatch};
 use super::split::Outline;
-use super::{cache, optimize};
 use crate::base::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::{Failure, Stack};
 use crate::ffi::machine::{Machine, Optimizer};
 use crate::ffi::reader::ModuleView;
-use crate::prepare::interface::ExportedFunction;
 use crate::prepare::{self, KnownAttributes};
-use crate::read::{self, Source};
+use crate::read;
 use crate::sys::sync::{LlvmGuard, Lock};
 use crate::target::Target;
 
@@ -58,25 +59,38 @@ impl Tools {
         })
     }
 
-    fn compile(&mut self, target: &Target, job: Job<'_>, output: Output) -> Result<Artifact> {
+    fn compile(
+        &mut self,
+        target: &Target,
+        job: Job<'_>,
+        output: Output,
+        stopwatch: &mut Stopwatch<'_>,
+    ) -> Result<Artifact> {
         let Job { name, input, options } = job;
         let (context, failed) = (Context::new(), |failure| failed(name, failure));
-        let (mut module, entries) = match input {
-            JobInput::Whole(source) => {
-                let mut module = read::read(&context, name, source, target, options.debug_info)?;
-                let entries =
-                    prepare::whole(&mut module, target, &mut self.known_attributes).map_err(failed)?;
-                (module, entries)
-            }
-            JobInput::Part(part) => {
-                let mut module = part.read(&context, name, options.debug_info)?;
-                prepare::part(&mut module, target);
-                (module, Vec::new())
-            }
+        stopwatch.begin(Phase::Read);
+        let (mut module, mut interface) = match input {
+            JobInput::Whole(source, inlining) => load(&context, name, (source, inlining), target, options)?,
+            JobInput::Part(part) => (part.read(&context, name, options.debug_info)?, Interface::default()),
         };
-        let reads_files = cache::reads_files(&module);
+        stopwatch.begin(Phase::Prepare);
+        match input {
+            JobInput::Whole(..) => {
+                interface.exports =
+                    prepare::whole(&mut module, target, &mut self.known_attributes).map_err(failed)?
+            }
+            JobInput::Part(_) => prepare::part(&mut module, target),
+        }
+        if options.share_weak {
+            prepare::allow_sharing(&module);
+        }
+        let assembly = Assembly::of(&module);
+        interface.lists_all_imports = !assembly.is_present;
+        stopwatch.begin(Phase::Optimize);
         let LevelTools { machine, optimizer, generators } = self.at_level(target, options.level)?;
         optimize::run(optimizer, &mut module, options).map_err(failed)?;
+        stopwatch.begin(Phase::Generate);
+        let functions = module.functions().filter(|function| !function.is_import()).count() as u32;
         let generator = generators
             .entry(options.generator)
             .or_insert_with(|| backend::create(options.generator, machine));
@@ -88,7 +102,13 @@ impl Tools {
         if backend::taints_machine(&module, target) {
             self.levels.remove(&options.level);
         }
-        Ok(Artifact { code: code.map_err(failed)?, entries, reads_files })
+        Ok(Artifact {
+            code: code.map_err(failed)?,
+            interface,
+            functions,
+            timings: None,
+            reads_files: assembly.reads_files,
+        })
     }
 }
 
@@ -137,22 +157,31 @@ impl WorkerPool {
     }
 
     pub fn compile(&self, target: &Target, job: Job<'_>, output: Output) -> Result<Artifact> {
+        let mut stopwatch = Stopwatch::new(job.name);
         // SAFETY: the job holds no lock across a call into LLVM. It changes only the tools and objects
         // that it owns, and the user's module as `Verified::copy_into` describes.
-        unsafe { self.run(job.name, |tools| tools.compile(target, job, output)) }
+        let artifact =
+            unsafe { self.run(job.name, |tools| tools.compile(target, job, output, &mut stopwatch)) }?;
+        Ok(Artifact { timings: Some(stopwatch.finish()), ..artifact })
     }
 
-    pub fn outline(
-        &self,
-        target: &Target,
-        name: &str,
-        source: Source<'_>,
-        options: &Options,
-    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
-        let work =
-            |tools: &mut Tools| Outline::new(name, source, target, options, &mut tools.known_attributes);
+    /// `None` if the job's input cannot be split, or is a part already.
+    pub fn outline(&self, target: &Target, job: Job<'_>) -> Result<Option<Outlined>> {
+        let Job { name, input: JobInput::Whole(source, inlining), options } = job else { return Ok(None) };
+        let mut stopwatch = Stopwatch::new(name);
+        let work = |tools: &mut Tools| {
+            let context = Context::new();
+            stopwatch.begin(Phase::Read);
+            let (mut module, mut interface) = load(&context, name, (source, inlining), target, options)?;
+            stopwatch.begin(Phase::Prepare);
+            let (exports, refused) = prepare::for_splitting(&mut module, target, &mut tools.known_attributes)
+                .map_err(|failure| failed(name, failure))?;
+            (interface.exports, interface.lists_all_imports) = (exports, !Assembly::of(&module).is_present);
+            Ok(Outline::new(module, refused, options).map(|outline| (outline, interface)))
+        };
         // SAFETY: as in `compile`.
-        unsafe { self.run(name, work) }
+        let outlined = unsafe { self.run(name, work) }?;
+        Ok(outlined.map(|(outline, interface)| Outlined { outline, interface, timings: stopwatch.finish() }))
     }
 
     /// Verifies the user's module and writes it as bitcode, both of which may recurse deeply.

@@ -8,6 +8,7 @@ pub(crate) mod debugger;
 mod enums;
 pub(crate) mod excerpt;
 pub(crate) mod fatal;
+mod linking;
 pub(crate) mod machine;
 mod macho;
 pub(crate) mod metadata;

@@ -186,6 +186,12 @@ impl<'a> ModuleView<'a> {
         Self(NonNull::new(module.as_mut_ptr()).expect("inkwell's modules are not null"), PhantomData)
     }
 
+    /// # Safety
+    /// `raw` is null, or a module that lives for `'a`, and whose context no other thread uses meanwhile.
+    pub(crate) unsafe fn of_raw(raw: *mut ()) -> Option<Self> {
+        Some(Self(NonNull::new(raw.cast())?, PhantomData))
+    }
+
     pub(crate) fn of(module: &'a Module<'_>) -> Self {
         Self(NonNull::new(module.raw).expect("our modules are not null"), PhantomData)
     }

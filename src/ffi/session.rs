@@ -1,6 +1,7 @@
 //! The LLJIT, and the graphs that it links.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::bytes::{Bytes, Sink, checked, text};
@@ -18,13 +19,14 @@ struct RawClient<'a, C> {
     code_padding: extern "C" fn(&mut C, &Footprint, usize) -> usize,
     allocate: extern "C" fn(&mut C, &Footprint, &mut Placement) -> bool,
     write: extern "C" fn(&mut C, Lane, usize, usize, Bytes<'_>) -> bool,
-    on_symbol: extern "C" fn(&mut C, Bytes<'_>, usize, u32, bool, bool),
+    on_symbol: extern "C" fn(&mut C, Bytes<'_>, usize, usize, u32, bool, bool),
+    on_function: extern "C" fn(&mut C, Bytes<'_>, usize, usize),
     on_section: extern "C" fn(&mut C, Bytes<'_>, usize, usize),
     on_ifunc: extern "C" fn(&mut C, usize, usize),
 }
 
 const _: () =
-    assert!(size_of::<Footprint>() == 32 && size_of::<Placement>() == 40 && size_of::<RawClient<u8>>() == 64);
+    assert!(size_of::<Footprint>() == 32 && size_of::<Placement>() == 40 && size_of::<RawClient<u8>>() == 72);
 
 unsafe extern "C" {
     safe fn orcjit_shim_session_new(triple: Bytes<'_>, layout: Bytes<'_>, failure: Sink<'_>) -> Option<Raw>;
@@ -39,6 +41,8 @@ unsafe extern "C" {
         failure: Sink<'_>,
     ) -> bool;
     fn orcjit_shim_graph_imports(graph: Raw, out: Sink<'_>);
+    fn orcjit_shim_graph_weak_definitions(graph: Raw, out: Sink<'_>);
+    fn orcjit_shim_graph_undefine(graph: Raw, names: *const Bytes<'_>, count: usize);
     fn orcjit_shim_graph_mark_blocks(graph: Raw, prefix: Bytes<'_>);
     fn orcjit_shim_graph_bind(graph: Raw, addresses: *const usize);
     fn orcjit_shim_link(session: Raw, graph: Raw, client: *const c_void, failure: Sink<'_>) -> bool;
@@ -89,7 +93,9 @@ pub(crate) trait LinkClient {
     fn allocate(&mut self, footprint: &Footprint) -> Option<Placement>;
     /// Makes `size` bytes of the placement usable: `content`, then zeroes.
     fn write(&mut self, lane: Lane, address: usize, size: usize, content: &[u8]) -> bool;
-    fn on_symbol(&mut self, name: &[u8], address: usize, object: usize, hidden: bool, is_code: bool);
+    fn on_symbol(&mut self, name: &[u8], range: Range<usize>, object: usize, hidden: bool, is_code: bool);
+    /// For each name of each function, global ones first.
+    fn on_function(&mut self, name: &[u8], range: Range<usize>);
     fn on_section(&mut self, name: &[u8], address: usize, size: usize);
     fn on_ifunc(&mut self, slot: usize, resolver: usize);
 }
@@ -132,6 +138,27 @@ impl<'s> Graph<'s> {
         imports
     }
 
+    /// The weak and common definitions that are not hidden, as the object format spells them.
+    pub fn weak_definitions(&self) -> Vec<Box<[u8]>> {
+        let mut names = Vec::new();
+        // SAFETY: the graph is live.
+        unsafe {
+            orcjit_shim_graph_weak_definitions(
+                self.raw,
+                Sink::each(&mut |name: &[u8]| names.push(name.into())),
+            )
+        };
+        names
+    }
+
+    /// Makes imports of the uses of these definitions.
+    pub fn undefine(&mut self, names: &[Box<[u8]>]) {
+        self.imports = None;
+        let names: Vec<_> = names.iter().map(Bytes::of).collect();
+        // SAFETY: the graph is live, and the names come with their count.
+        unsafe { orcjit_shim_graph_undefine(self.raw, names.as_ptr(), names.len()) }
+    }
+
     /// Makes the link report a symbol named `{prefix}{object}:{offset}` for each block of content.
     pub fn mark_blocks(&mut self, prefix: &str) {
         // SAFETY: the graph is live, and holds an object.
@@ -170,11 +197,26 @@ impl<'s> Graph<'s> {
             client: &mut C,
             name: Bytes<'_>,
             address: usize,
+            size: usize,
             object: u32,
             hidden: bool,
             is_code: bool,
         ) {
-            client.on_symbol(name.get(), address, object as usize, hidden, is_code);
+            client.on_symbol(
+                name.get(),
+                address..address.saturating_add(size),
+                object as usize,
+                hidden,
+                is_code,
+            );
+        }
+        extern "C" fn on_function<C: LinkClient>(
+            client: &mut C,
+            name: Bytes<'_>,
+            address: usize,
+            size: usize,
+        ) {
+            client.on_function(name.get(), address..address + size);
         }
         extern "C" fn on_section<C: LinkClient>(
             client: &mut C,
@@ -196,6 +238,7 @@ impl<'s> Graph<'s> {
             allocate,
             write,
             on_symbol,
+            on_function,
             on_section,
             on_ifunc,
         };

@@ -1,6 +1,8 @@
 //! An image: linked objects in memory, with their unwind tables registered.
 
 use std::io;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::linker::{Linker, explain};
 use super::startup::Startup;
@@ -18,10 +20,19 @@ use crate::sys::{self, Registration};
 pub(crate) struct DefinedSymbol {
     pub name: Box<[u8]>,
     pub address: usize,
+    /// 0 if its object does not say.
+    pub size: usize,
     /// The index of the object that defines it.
     pub object: usize,
     pub hidden: bool,
     pub is_code: bool,
+}
+
+/// A function's name and code, whether or not it was global in its object.
+#[derive(Clone)]
+pub(crate) struct FunctionRange {
+    pub name: Box<[u8]>,
+    pub range: Range<usize>,
 }
 
 /// The result of a link.
@@ -37,9 +48,24 @@ pub(crate) struct Image {
     shown: Box<[DebuggerRegistration]>,
     unwind: Option<Registration>,
     allocation: Allocation,
+    /// Sorted by address. Of several names for one function, only the first is here.
+    pub functions: Arc<[FunctionRange]>,
+    read_only_sections: Box<[LinkedSection]>,
 }
 
 impl Image {
+    /// The bytes of code and data.
+    pub fn size(&self) -> usize {
+        Lane::ALL.into_iter().map(|lane| self.allocation.segment(lane).len()).sum()
+    }
+
+    /// Where a read-only section is. ELF's name for LLVM's stack maps finds Mach-O's too.
+    pub fn section(&self, name: &[u8]) -> Option<Range<usize>> {
+        let is_match =
+            |own: &[u8]| own == name || name == b".llvm_stackmaps" && own.ends_with(b",__llvm_stackmaps");
+        Some(self.read_only_sections.iter().find(|section| is_match(&section.name))?.range.clone())
+    }
+
     /// False if the unwinder cannot find all of the code at these addresses, though it could at others.
     pub(super) fn can_be_unwound(&self) -> bool {
         self.unwind.as_ref().is_none_or(Registration::is_complete)
@@ -68,13 +94,18 @@ pub(super) fn place(
         }
         graph.link(addresses, &mut client)
     };
-    let Findings { allocation, code_padding, refusal, mut symbols, sections, ifuncs } = client.found;
+    let Findings { allocation, code_padding, refusal, mut symbols, mut functions, mut sections, ifuncs } =
+        client.found;
     if let Some(source) = refusal {
         return Err(Error::Memory { purpose: format!("memory for {}", name.escape_debug()), source });
     }
     outcome.map_err(|reason| Error::link(name, explain(reason)))?;
     let allocation = allocation.ok_or_else(|| Error::link(name, "JITLink asked for no memory"))?;
-    let mut image = Image { shown: Box::default(), unwind: None, allocation };
+    functions.sort_by_key(|function| function.range.start);
+    functions.dedup_by_key(|function| function.range.start);
+    let (shown, read_only_sections) = Default::default();
+    let mut image =
+        Image { shown, unwind: None, allocation, functions: functions.into(), read_only_sections };
     // SAFETY: the link wrote the sections, and `Image` drops `unwind` before the allocation.
     image.unwind = unsafe { image.allocation.register_unwind_tables(&sections, code_padding) }
         .map_err(|reason| Error::link(name, reason))?;
@@ -83,6 +114,10 @@ pub(super) fn place(
     }
     // SAFETY: the link wrote the sections, and `image` keeps them mapped.
     let startup = unsafe { Startup::read(&sections, ifuncs) };
+    // A name that starts with `$` is that of a section which the link added.
+    let data = image.allocation.segment(Lane::Data);
+    sections.retain(|section| !data.contains(&section.range.start) && !section.name.starts_with(b"$"));
+    image.read_only_sections = sections.into();
     Ok(Linked { image, symbols, startup })
 }
 
@@ -99,6 +134,7 @@ struct Findings {
     /// Why the OS gave no memory.
     refusal: Option<io::Error>,
     symbols: Vec<DefinedSymbol>,
+    functions: Vec<FunctionRange>,
     sections: Vec<LinkedSection>,
     ifuncs: Vec<(usize, usize)>,
 }
@@ -140,9 +176,22 @@ impl LinkClient for Client<'_> {
         self.found.refusal.is_none()
     }
 
-    fn on_symbol(&mut self, name: &[u8], address: usize, object: usize, hidden: bool, is_code: bool) {
+    fn on_symbol(&mut self, name: &[u8], range: Range<usize>, object: usize, hidden: bool, is_code: bool) {
         let name = self.linker.platform.source_name(name).into();
-        self.found.symbols.push(DefinedSymbol { name, address, object, hidden, is_code });
+        self.found.symbols.push(DefinedSymbol {
+            name,
+            address: range.start,
+            size: range.len(),
+            object,
+            hidden,
+            is_code,
+        });
+    }
+
+    fn on_function(&mut self, name: &[u8], range: Range<usize>) {
+        self.found
+            .functions
+            .push(FunctionRange { name: self.linker.platform.source_name(name).into(), range });
     }
 
     fn on_section(&mut self, name: &[u8], address: usize, size: usize) {

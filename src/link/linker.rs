@@ -38,7 +38,15 @@ impl Linker {
         objects.iter().try_for_each(|(name, object)| self.x18.check(name, object))?;
         let mut graph = self.join(name, objects)?;
         let imports = self.imports(&mut graph);
-        Ok(LinkUnit { linker: self, name, objects, members: Vec::new(), graph, imports })
+        Ok(LinkUnit {
+            linker: self,
+            name,
+            objects,
+            members: Vec::new(),
+            undefined: Vec::new(),
+            graph,
+            imports,
+        })
     }
 
     fn join(&self, name: &str, objects: &[(&str, &[u8])]) -> Result<Graph<'_>> {
@@ -70,6 +78,8 @@ pub(crate) struct LinkUnit<'a> {
     objects: &'a [(&'a str, &'a [u8])],
     /// Objects that were added for the symbols that they define, as a linker adds an archive's members.
     members: Vec<Cow<'static, [u8]>>,
+    /// The weak definitions that have become imports, as the object format spells them.
+    undefined: Vec<Box<[u8]>>,
     graph: Graph<'a>,
     imports: Vec<Import>,
 }
@@ -77,6 +87,29 @@ pub(crate) struct LinkUnit<'a> {
 impl LinkUnit<'_> {
     pub fn imports(&self) -> &[Import] {
         &self.imports
+    }
+
+    /// The weak and common definitions that other modules can see.
+    pub fn weak_definitions(&self) -> Vec<Box<[u8]>> {
+        self.graph
+            .weak_definitions()
+            .iter()
+            .map(|name| self.linker.platform.source_name(name).into())
+            .collect()
+    }
+
+    /// Turns into imports those of the [`weak_definitions`](Self::weak_definitions) that `gives_way` names.
+    pub fn undefine(&mut self, gives_way: impl Fn(&[u8]) -> bool) -> Result<()> {
+        let platform = self.linker.platform;
+        self.undefined.extend(
+            self.graph.weak_definitions().into_iter().filter(|name| gives_way(platform.source_name(name))),
+        );
+        if !self.undefined.is_empty() {
+            let _llvm = LlvmGuard::enter()?;
+            self.graph.undefine(&self.undefined);
+            self.imports = self.linker.imports(&mut self.graph);
+        }
+        Ok(())
     }
 
     /// Adds the member that `find` has for each import, and then those for the members' own imports.
@@ -138,6 +171,7 @@ impl LinkUnit<'_> {
                 self.imports.drain(..).map(|import| import.name).zip(addresses).collect();
             let _llvm = LlvmGuard::enter()?;
             self.graph = self.linker.join(self.name, self.objects)?;
+            self.graph.undefine(&self.undefined);
             self.join_members(0)?;
             addresses = self.imports.iter().map(|import| known[&import.name]).collect();
         }

@@ -10,7 +10,7 @@ mod tools;
 pub(crate) mod x18;
 
 pub(crate) use builtins::{Builtins, ORIGIN as BUILTINS_ORIGIN};
-pub(crate) use image::{DefinedSymbol, Image, Linked};
-pub(crate) use linker::{Linker, require_all};
+pub(crate) use image::{DefinedSymbol, FunctionRange, Image, Linked};
+pub(crate) use linker::{LinkUnit, Linker, require_all};
 pub(crate) use startup::Startup;
 pub(crate) use tools::Tools;

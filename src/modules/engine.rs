@@ -1,120 +1,165 @@
-//! The state that a JIT's handles share, and the path from inputs to a loaded module.
+//! The state that a JIT's handles share, and the ways to add a module to it.
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::imports::Importer;
-use super::lazy::{self, LazyCode};
-use super::loaded::{Code, Contents, Export, LoadedModule};
+use super::address_index::AddressIndex;
+use super::cycles::Handle;
+use super::eager;
+use super::imports::{ImportSources, Importer, Origin};
+use super::inlinable::Inlinable;
+use super::lazy::LazyCode;
+use super::loaded::{Kind, LoadedModule};
 use super::namespace::Namespace;
+use super::slot::Slot;
 use super::toolchain::Toolchain;
 use crate::base::error::{Error, Result};
-use crate::compile::{Artifact, Job, JobInput, Options};
-use crate::link::{self, DefinedSymbol, Image, Linked};
-use crate::prepare::interface::Contract;
+use crate::compile::{Assumption, InlineLibrary, Inlining, Job, JobInput, Options, Outlined};
+use crate::link::{Image, Linked};
 use crate::read::Payload;
 
 pub(crate) struct Engine {
     pub namespace: Namespace,
     pub toolchain: Toolchain,
+    pub addresses: AddressIndex,
     pub(super) modules_added: AtomicU64,
     pub modules_live: AtomicUsize,
 }
 
-/// How each function must be called, by its name and the index of the object that defines it.
-type Contracts = HashMap<(Box<[u8]>, usize), Contract>;
+/// An input's name, for messages, and its content.
+pub(crate) type NamedInput<'a> = (Cow<'a, str>, Payload<'a>);
+
+/// How to add one module.
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub options: Options,
+    pub sources: ImportSources,
+    pub lazy: bool,
+}
+
+impl Recipe {
+    /// The libraries whose bodies the module gets. With no inliner to run, they would only cost time.
+    pub(super) fn inline_libraries(&self) -> Vec<Arc<InlineLibrary>> {
+        let has_passes =
+            self.options.passes.as_deref().map_or(self.options.level > 0, |passes| !passes.trim().is_empty());
+        self.sources.inlinables.iter().filter(|_| has_passes).map(|library| Arc::clone(&library.ir)).collect()
+    }
+}
 
 impl Engine {
     pub fn new(toolchain: Toolchain, isolates_modules: bool) -> Self {
-        let namespace = Namespace::new(isolates_modules);
-        Self { namespace, toolchain, modules_added: 0.into(), modules_live: 0.into() }
+        let (namespace, addresses) = (Namespace::new(isolates_modules), AddressIndex::default());
+        Self { namespace, toolchain, addresses, modules_added: 0.into(), modules_live: 0.into() }
     }
 
     /// Compiles named inputs, and links them as one module.
-    pub fn add(
-        self: &Arc<Self>,
-        inputs: &[(Cow<'_, str>, Payload<'_>)],
-        options: &Options,
-        lazy: bool,
-    ) -> Result<Arc<LoadedModule>> {
-        let compiler = &self.toolchain.compiler;
-        if lazy
-            && let [(name, ir @ (Payload::Ir(_) | Payload::Module(_)))] = inputs
-            && let Some((outline, entries)) = compiler.outline(name, ir.source(), options)?
-        {
-            let mut importer = Importer::new(self);
-            let contents = LazyCode::load(self, name, outline, entries, options, &mut importer)?;
-            return Ok(LoadedModule::new(self, name, contents, importer));
-        }
-
-        let (mut compiled, mut contracts) = (Vec::new(), Contracts::new());
-        for (index, (name, payload)) in inputs.iter().enumerate() {
-            compiled.push(match payload {
-                Payload::Object(bytes) => {
-                    link::object::check(name, bytes, &compiler.target)?;
-                    Cow::Borrowed(&**bytes)
-                }
-                ir => {
-                    let job = Job { name, input: JobInput::Whole(ir.source()), options };
-                    let Artifact { code, entries, .. } = compiler.object(job)?;
-                    contracts.extend(entries.into_iter().map(|entry| ((entry.name, index), entry.contract)));
-                    Cow::Owned(code)
-                }
-            });
-        }
-        let objects: Vec<(&str, &[u8])> =
-            inputs.iter().zip(&compiled).map(|((name, _), object)| (&**name, &**object)).collect();
-        self.load(&objects, contracts)
+    pub fn add(self: &Arc<Self>, inputs: &[NamedInput<'_>], recipe: &Recipe) -> Result<Handle> {
+        let mut importer = Importer::new(self, &recipe.sources);
+        let name = inputs.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" + ");
+        let outlined = match inputs {
+            [(_, ir @ (Payload::Ir(_) | Payload::Module(_)))] if recipe.lazy => {
+                self.outline(&name, ir, recipe, &mut importer)?
+            }
+            _ => None,
+        };
+        let contents = match outlined {
+            Some(outlined) => LazyCode::load(self, &name, outlined, recipe, &mut importer)?,
+            None => eager::load(self, &name, inputs, recipe, &mut importer)?,
+        };
+        Ok(LoadedModule::register(self, &name, Kind::Ordinary, contents, importer))
     }
 
-    /// Adds the IR of one of our [`thunks`](super::thunks) as a module.
-    pub fn add_thunk(self: &Arc<Self>, name: &str, ir: &str) -> Result<Arc<LoadedModule>> {
-        self.load(&[(name, &self.toolchain.compile_own(ir)?)], Contracts::new())
+    /// `None` if the module must be compiled in one piece.
+    fn outline(
+        &self,
+        name: &str,
+        ir: &Payload<'_>,
+        recipe: &Recipe,
+        importer: &mut Importer<'_>,
+    ) -> Result<Option<Outlined>> {
+        let (libraries, mut refuted) = (recipe.inline_libraries(), Vec::<Assumption>::new());
+        loop {
+            let inlining = Inlining { libraries: &libraries, refuted: &refuted };
+            let job = Job { name, input: JobInput::Whole(ir.source(), inlining), options: &recipe.options };
+            let Some(outlined) = self.toolchain.compiler.outline(job)? else { return Ok(None) };
+            let wrong = importer.refuted(&outlined.interface.assumptions)?;
+            if wrong.is_empty() {
+                return Ok(Some(outlined));
+            }
+            refuted.extend(wrong);
+        }
+    }
+
+    /// Reads a runtime library, and binds its imports. One that cannot be split is only linked to.
+    pub fn add_inlinable(self: &Arc<Self>, input: &NamedInput<'_>, recipe: &Recipe) -> Result<Inlinable> {
+        let ((name, payload), mut importer) = (input, Importer::new(self, &recipe.sources));
+        if matches!(payload, Payload::Object(_)) {
+            return Err(Error::format(name, "is an object, and only IR can be inlined"));
+        }
+        let job = Job {
+            name,
+            input: JobInput::Whole(payload.source(), Inlining::default()),
+            options: &recipe.options,
+        };
+        let contents = match self.toolchain.compiler.outline(job)? {
+            Some(mut outlined) => {
+                outlined.outline.export_all();
+                LazyCode::load(self, name, outlined, recipe, &mut importer)?
+            }
+            None => eager::load(self, name, slice::from_ref(input), recipe, &mut importer)?,
+        };
+        let module = LoadedModule::register(self, name, Kind::Inlinable, contents, importer);
+        let outline = module.lazy_code().map(|lazy| Arc::clone(&lazy.outline)).unwrap_or_default();
+        Ok(Inlinable { module, ir: Arc::new(InlineLibrary::new(outline)) })
+    }
+
+    /// Adds a replaceable function's thunk as a module, which has a [`Slot`].
+    pub fn add_slot(self: &Arc<Self>, name: &str, ir: &str) -> Result<(Handle, Arc<Slot>)> {
+        let (sources, object) = (ImportSources::default(), self.toolchain.compile_own(ir)?);
+        let mut importer = Importer::new(self, &sources);
+        let contents = eager::load_thunk(self, name, &object, &mut importer)?;
+        let slot = contents
+            .exports
+            .iter()
+            .find(|export| *export.name == *b"slot")
+            .and_then(|export| Some(export.known_range()?.start));
+        let slot = Arc::new(Slot::new(slot.ok_or_else(|| Error::link(name, "it has no slot"))?));
+        Ok((
+            LoadedModule::register(self, name, Kind::Replaceable(Arc::clone(&slot)), contents, importer),
+            slot,
+        ))
     }
 
     /// Defines `name` as a thunk's entry. This is not a module: the JIT keeps it, and `backing` too.
-    pub fn define_thunk(&self, name: &str, ir: &str, backing: impl Any + Send + Sync) -> Result<()> {
+    pub fn define_thunk(
+        &self,
+        name: &str,
+        ir: &str,
+        signature: String,
+        backing: impl Any + Send + Sync,
+    ) -> Result<()> {
         let (address, image) = self.link_thunk(name, ir)?;
-        self.namespace.define_backed(name, address.get(), (image, backing))
+        self.namespace.define_backed(name, address.get(), signature, (image, backing))
     }
 
     /// Compiles and links a thunk, and gives the address of its entry and the image that holds that.
     pub(super) fn link_thunk(&self, name: &str, ir: &str) -> Result<(NonZeroUsize, Image)> {
-        let object = self.toolchain.compile_own(ir)?;
-        let Linked { image, symbols, .. } = self.link(name, &[(name, &object)], &mut Importer::new(self))?;
+        let (sources, object) = (ImportSources::default(), self.toolchain.compile_own(ir)?);
+        let Linked { image, symbols, .. } =
+            eager::link_thunk(self, name, &object, &mut Importer::new(self, &sources))?;
         let entry = symbols.iter().find(|symbol| *symbol.name == *b"entry");
         let address = entry.and_then(|entry| NonZeroUsize::new(entry.address));
         Ok((address.ok_or_else(|| Error::link(name, "it has no address"))?, image))
     }
 
-    fn link(&self, name: &str, objects: &[(&str, &[u8])], importer: &mut Importer<'_>) -> Result<Linked> {
-        let unit = self.toolchain.linker.open(name, objects)?.add_members(|name| importer.companion(name))?;
-        let bindings: Vec<_> =
-            unit.imports().iter().map(|import| importer.bind(&import.name)).collect::<Result<_>>()?;
-        link::require_all(name, unit.imports(), &bindings)?;
-        lazy::compile_all(lazy::uncompiled(unit.imports(), &bindings))?;
-        let addresses = lazy::addresses(unit.imports(), &bindings)?;
-        unit.link(addresses)
-    }
-
-    fn load(
-        self: &Arc<Self>,
-        objects: &[(&str, &[u8])],
-        mut contracts: Contracts,
-    ) -> Result<Arc<LoadedModule>> {
-        let name = objects.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" + ");
-        let mut importer = Importer::new(self);
-        let Linked { image, symbols, startup } = self.link(&name, objects, &mut importer)?;
-        let export = |DefinedSymbol { name, address, object, hidden, is_code }| {
-            let key = (name, object);
-            let contract = contracts.remove(&key);
-            Export { name: key.0, address: address.into(), hidden, is_code, contract }
-        };
-        let exports = symbols.into_iter().map(export).collect();
-        Ok(LoadedModule::new(self, &name, Contents { code: Code::Linked(image), exports, startup }, importer))
+    /// What a new module would bind `name` to.
+    pub fn address(&self, name: &str, sources: &ImportSources) -> Result<Option<usize>> {
+        let name = self.toolchain.linker.platform.source_name_of_ir(name.as_bytes());
+        let binding = Importer::new(self, sources).bind(name, Origin::Declared)?;
+        binding.map(|binding| binding.address()).transpose()
     }
 }

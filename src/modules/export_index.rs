@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Weak};
 
-use crate::modules::LoadedModule;
+use super::{LoadedModule, cycles};
 use crate::sys::sync::Lock;
 
 /// The tree is keyed by a name's hash and a module's number: thousands of modules may share a name, and any
@@ -43,7 +43,7 @@ impl ExportIndex {
                 .range((hash, 0)..(hash, before))
                 .rev()
                 .find_map(|(_, module)| module.upgrade())?;
-            if module.export(name).is_some_and(|export| !export.hidden) {
+            if module.export(name).is_some_and(|export| !export.hidden) && cycles::is_alive(&module) {
                 return Some(module);
             }
             before = module.number;

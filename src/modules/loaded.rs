@@ -3,36 +3,41 @@
 use std::collections::BTreeMap;
 use std::mem;
 use std::num::NonZeroUsize;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 
+use super::cycles::{self, CycleState, Handle};
 use super::engine::Engine;
+use super::export::Export;
 use super::imports::Importer;
 use super::lazy::{self, LazyCode};
 use super::release::{self, Held};
+use super::slot::Slot;
 use super::start::StartState;
 use super::suggest::suggest;
+use super::work::Work;
 use crate::base::error::{Error, Result};
 use crate::link::{Image, Startup};
-use crate::prepare::interface::Contract;
 use crate::runtime::handlers::Owner;
 use crate::sys::sync::{self, Lock};
 
-pub(crate) struct Export {
-    pub name: Box<[u8]>,
-    /// 0 in a lazy module, until it is first looked up.
-    pub address: AtomicUsize,
-    /// The user may look it up, but other modules do not see it.
-    pub hidden: bool,
-    pub is_code: bool,
-    /// How it must be called. Data has none, nor has what comes from an object or from assembly.
-    pub contract: Option<Contract>,
+#[expect(
+    clippy::large_enum_variant,
+    reason = "most modules are linked, and a box would cost each an allocation"
+)]
+pub(super) enum Code {
+    Linked(Image, Work),
+    Lazy(Box<LazyCode>),
 }
 
-pub(super) enum Code {
-    Linked(#[allow(dead_code, reason = "it is only held")] Image),
-    Lazy(Box<LazyCode>),
+pub(super) enum Kind {
+    Ordinary,
+    /// A runtime library. It is part of the JIT, so it is neither in the export index nor counted.
+    Inlinable,
+    /// The entry of a replaceable function.
+    Replaceable(Arc<Slot>),
 }
 
 /// What linking a module's inputs gave.
@@ -47,6 +52,9 @@ pub(crate) struct LoadedModule {
     pub name: Box<str>,
     /// Newer modules have higher numbers, and a module can only link to older ones.
     pub(super) number: u64,
+    kind: Kind,
+    pub(super) cycles: CycleState,
+    has_been_imported: AtomicBool,
     /// Sorted by name.
     exports: Box<[Export]>,
     pub(super) start: StartState,
@@ -65,20 +73,25 @@ pub(crate) struct LoadedModule {
 
 impl LoadedModule {
     /// Makes a module whose imports `importer` has bound, and shows its exports to later modules.
-    pub(super) fn new(
+    pub(super) fn register(
         engine: &Arc<Engine>,
         name: &str,
+        kind: Kind,
         contents: Contents,
         importer: Importer<'_>,
-    ) -> Arc<Self> {
+    ) -> Handle {
         let Contents { code, mut exports, startup } = contents;
         exports.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let dependencies: Vec<_> = importer.dependencies.into_values().collect();
         let owner = importer.owner.or_else(|| (!startup.destructors.is_empty()).then(Arc::default));
-        engine.modules_live.fetch_add(1, Relaxed);
+        let reaches_slot = matches!(kind, Kind::Replaceable(_))
+            || dependencies.iter().any(|module| module.cycles.reaches_slot);
         let module = Arc::new(Self {
             name: name.into(),
             number: engine.modules_added.fetch_add(1, Relaxed),
+            kind,
+            cycles: CycleState::new(reaches_slot),
+            has_been_imported: false.into(),
             exports: exports.into(),
             start: StartState::new(startup, &dependencies),
             owner,
@@ -91,8 +104,15 @@ impl LoadedModule {
         if let Some(owner) = &module.owner {
             owner.attach(Arc::downgrade(&module) as Weak<_>);
         }
-        engine.namespace.exports.as_ref().inspect(|exports| exports.insert(&module));
-        module
+        match &module.code {
+            Some(Code::Linked(image, _)) => engine.addresses.insert(&module, Arc::clone(&image.functions)),
+            _ => module.lazy_code().into_iter().for_each(|lazy| lazy.index_new_parts(&module)),
+        }
+        if !matches!(module.kind, Kind::Inlinable) {
+            engine.modules_live.fetch_add(1, Relaxed);
+            engine.namespace.exports.as_ref().inspect(|exports| exports.insert(&module));
+        }
+        Handle::new(module)
     }
 
     /// Keeps a value until the module has unloaded.
@@ -105,9 +125,16 @@ impl LoadedModule {
         self.exports.iter().filter(|export| !export.hidden).map(|export| &*export.name)
     }
 
+    pub fn exports(&self) -> &[Export] {
+        &self.exports
+    }
+
+    pub(super) fn export_index(&self, name: &[u8]) -> Option<usize> {
+        self.exports.binary_search_by(|export| (*export.name).cmp(name)).ok()
+    }
+
     pub(super) fn export(&self, name: &[u8]) -> Option<&Export> {
-        let index = self.exports.binary_search_by(|export| (*export.name).cmp(name)).ok()?;
-        Some(&self.exports[index])
+        Some(&self.exports[self.export_index(name)?])
     }
 
     /// As `export`, for a name that the user gave.
@@ -126,15 +153,79 @@ impl LoadedModule {
         }
     }
 
-    /// The address of an export. A lazy module compiles it first, if it has not yet.
+    pub fn slot(&self) -> Option<&Arc<Slot>> {
+        match &self.kind {
+            Kind::Replaceable(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
+    pub(super) fn note_import(&self) {
+        self.has_been_imported.store(true, SeqCst);
+    }
+
+    pub(super) fn has_been_imported(&self) -> bool {
+        self.has_been_imported.load(SeqCst)
+    }
+
+    /// The target of each `Arc` of a module that this holds, as often as it holds one.
+    pub(super) fn references(&self) -> Vec<Arc<Self>> {
+        let mut references = self.dependencies.clone();
+        references.extend(self.lazy_code().into_iter().flat_map(LazyCode::references));
+        references.extend(self.slot().into_iter().flat_map(|slot| slot.bodies()));
+        references
+    }
+
+    /// Where one of this module's exports is. A lazy module compiles it first, if it has not yet.
+    pub fn range_of(self: &Arc<Self>, export: &Export) -> Result<Range<usize>> {
+        let known = export.known_range();
+        let Some(lazy) = self.lazy_code().filter(|_| known.is_none()) else {
+            return Ok(known.unwrap_or_default());
+        };
+        lazy::compile_all(lazy.request(self, [&*export.name]))?;
+        // Another thread may have linked the part, and not have got this far yet.
+        lazy.index_new_parts(self);
+        lazy.range(&self.name, &export.name).inspect(|range| export.set_range(range.clone()))
+    }
+
+    /// The address of the export with a name that the user gave.
     pub fn address(self: &Arc<Self>, name: &[u8]) -> Result<usize> {
-        let export = self.require(name)?;
-        let known = export.address.load(Acquire);
-        let Some(lazy) = self.lazy_code().filter(|_| known == 0) else { return Ok(known) };
-        lazy::compile_all(lazy.request(self, &export.name))?;
-        let address = lazy.address(&self.name, &export.name)?;
-        export.address.store(address, Release);
-        Ok(address)
+        Ok(self.range_of(self.require(name)?)?.start)
+    }
+
+    /// Has a lazy module compile all of its exports, in one part.
+    pub fn compile_exports(self: &Arc<Self>) -> Result<()> {
+        let names = self.exports.iter().map(|export| &*export.name);
+        self.lazy_code().map_or(Ok(()), |lazy| lazy::compile_all(lazy.request(self, names)))
+    }
+
+    pub fn section(&self, name: &[u8]) -> Option<&[u8]> {
+        let range = match self.code.as_ref()? {
+            Code::Linked(image, _) => image.section(name)?,
+            Code::Lazy(lazy) => lazy.section(name)?,
+        };
+        // SAFETY: a read-only section is readable and unchanged until its image goes, with `self`.
+        Some(unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) })
+    }
+
+    /// What compiling and linking the module has taken so far.
+    pub fn work(&self) -> Work {
+        match &self.code {
+            Some(Code::Linked(_, work)) => *work,
+            _ => self.lazy_code().map(LazyCode::work).unwrap_or_default(),
+        }
+    }
+
+    /// Runs the module's destructors and exit handlers, unless that has been done.
+    ///
+    /// # Safety
+    /// The module is about to unload.
+    pub(super) unsafe fn run_destructors(&self) {
+        sync::assert_nothing_held();
+        if let Some(owner) = &self.owner {
+            // SAFETY: the caller's promise. The module's code and its dependencies are still there.
+            release::suspended(|| unsafe { owner.finish() });
+        }
     }
 
     /// The entry of a thunk for the export `name`, which is linked once and kept with the module.
@@ -154,21 +245,20 @@ impl LoadedModule {
 
 impl Drop for LoadedModule {
     fn drop(&mut self) {
-        sync::assert_nothing_held();
-        if let Some(owner) = &self.owner {
-            // SAFETY: the module is unloading, and its code and its dependencies are still there.
-            release::suspended(|| unsafe { owner.finish() });
-        }
-        self.engine.namespace.exports.as_ref().inspect(|exports| exports.remove(self));
-        let mut dependencies = mem::take(&mut self.dependencies);
+        // SAFETY: the module is unloading.
+        unsafe { self.run_destructors() };
+        let mut references = mem::take(&mut self.dependencies);
         match self.code.take() {
-            Some(Code::Lazy(lazy)) => dependencies.extend(lazy.unload()),
-            image => drop(image),
+            Some(Code::Lazy(lazy)) => references.extend(lazy.unload(&self.engine)),
+            Some(Code::Linked(image, _)) => self.engine.addresses.remove(&image),
+            None => {}
         }
-        self.engine.modules_live.fetch_sub(1, Relaxed);
+        references.extend(self.slot().into_iter().flat_map(|slot| slot.take_bodies()));
+        if !matches!(self.kind, Kind::Inlinable) {
+            self.engine.namespace.exports.as_ref().inspect(|exports| exports.remove(self));
+            self.engine.modules_live.fetch_sub(1, Relaxed);
+        }
         let attachments = mem::take(self.attachments.get_mut());
-        release::release(
-            attachments.into_iter().chain(dependencies.into_iter().map(|module| module as Held)),
-        );
+        release::release(attachments.into_iter().chain(references.into_iter().map(cycles::to_release)));
     }
 }

@@ -1,17 +1,29 @@
 //! A module's life, from its inputs to its unloading, and what modules see of each other.
 
+mod address_index;
+mod cycles;
+mod eager;
 mod engine;
+mod export;
 mod export_index;
 mod imports;
+mod inlinable;
 mod lazy;
 mod loaded;
 mod namespace;
 mod release;
+mod slot;
 mod start;
 mod suggest;
 pub(crate) mod thunks;
 mod toolchain;
+mod work;
 
-pub(crate) use engine::Engine;
-pub(crate) use loaded::{Export, LoadedModule};
+pub(crate) use cycles::Handle;
+pub(crate) use engine::{Engine, Recipe};
+pub(crate) use export::Export;
+pub(crate) use imports::ImportSources;
+pub(crate) use inlinable::Inlinable;
+pub(crate) use loaded::LoadedModule;
+pub(crate) use slot::Slot;
 pub(crate) use toolchain::Toolchain;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Weak};
 
-use super::LoadedModule;
 use super::export_index::ExportIndex;
+use super::imports::Binding;
+use super::{LoadedModule, cycles};
 use crate::base::error::{Error, Result};
 use crate::runtime::tls;
 use crate::sys::sync::{self, Lock};
@@ -15,6 +16,8 @@ use crate::sys::{self, Library};
 /// A name that the host has defined.
 struct HostDefinition {
     address: usize,
+    /// A function's, if it is known.
+    signature: Option<Arc<str>>,
     lifetime: Lifetime,
 }
 
@@ -46,8 +49,12 @@ impl Namespace {
         Self { exports: (!isolates_modules).then(ExportIndex::default), ..Self::default() }
     }
 
-    pub fn define_address(&self, name: &str, address: usize) -> Result<()> {
-        self.define(name, HostDefinition { address, lifetime: Lifetime::Permanent { _backing: None } })
+    pub fn define_address(&self, name: &str, address: usize, signature: Option<String>) -> Result<()> {
+        let signature = signature.map(Into::into);
+        self.define(
+            name,
+            HostDefinition { address, signature, lifetime: Lifetime::Permanent { _backing: None } },
+        )
     }
 
     /// Defines an address that is valid while `backing` lives.
@@ -55,15 +62,23 @@ impl Namespace {
         &self,
         name: &str,
         address: usize,
+        signature: String,
         backing: impl Any + Send + Sync,
     ) -> Result<()> {
         let lifetime = Lifetime::Permanent { _backing: Some(Box::new(backing)) };
-        self.define(name, HostDefinition { address, lifetime })
+        self.define(name, HostDefinition { address, signature: Some(signature.into()), lifetime })
     }
 
     /// Defines an address in `module`, for as long as something else keeps that loaded.
-    pub fn define_in_module(&self, name: &str, address: usize, module: &Arc<LoadedModule>) -> Result<()> {
-        self.define(name, HostDefinition { address, lifetime: Lifetime::Module(Arc::downgrade(module)) })
+    pub fn define_in_module(
+        &self,
+        name: &str,
+        address: usize,
+        signature: String,
+        module: &Arc<LoadedModule>,
+    ) -> Result<()> {
+        let lifetime = Lifetime::Module(Arc::downgrade(module));
+        self.define(name, HostDefinition { address, signature: Some(signature.into()), lifetime })
     }
 
     /// A refused definition is dropped after the lock is released, since parameters outlive locals.
@@ -95,13 +110,17 @@ impl Namespace {
     }
 
     /// The address that the host gave a name, and the module that holds it, if one does.
-    pub(super) fn host_definition(&self, name: &[u8]) -> Option<(usize, Option<Arc<LoadedModule>>)> {
-        let defined = self.host_definitions.lock();
-        let HostDefinition { address, lifetime } = defined.get(name)?;
-        match lifetime {
-            Lifetime::Permanent { .. } => Some((*address, None)),
-            Lifetime::Module(module) => Some((*address, Some(module.upgrade()?))),
-        }
+    pub(super) fn host_definition(&self, name: &[u8]) -> Option<(Binding, Option<Arc<LoadedModule>>)> {
+        let (binding, module) = {
+            let defined = self.host_definitions.lock();
+            let HostDefinition { address, signature, lifetime } = defined.get(name)?;
+            let module = match lifetime {
+                Lifetime::Permanent { .. } => None,
+                Lifetime::Module(module) => Some(module.upgrade()?),
+            };
+            (Binding::Address(*address, signature.clone()), module)
+        };
+        module.iter().all(cycles::is_alive).then_some((binding, module))
     }
 
     /// A symbol's address, and its library unless it is the process's.

@@ -2,6 +2,9 @@
 //! function that extends narrow integers differently. Types are named as [`crate::Abi`] names them.
 //! Each function is called `entry`.
 
+use std::io::{self, Write};
+use std::{process, slice};
+
 use crate::prepare::interface::split_extension;
 
 /// Who extends a narrow result to the width of a register.
@@ -63,9 +66,37 @@ pub(crate) fn call_extending(result: &str, parameters: &[&str], function: usize)
 }
 
 /// Calls whatever the global `slot` points to. A body comes from a lookup with the same types, so
-/// its result is extended already.
-pub(crate) fn jump_through_slot(result: &str, parameters: &[&str]) -> String {
+/// its result is extended already. With `declared_as`, the slot starts at code that aborts with that name.
+pub(crate) fn jump_through_slot(result: &str, parameters: &[&str], declared_as: Option<&str>) -> String {
     let prelude = "%body = load atomic ptr, ptr @slot acquire, align 8";
     let callee = Callee { prelude, pointer: "%body".into(), first: None, result: ExtendedBy::Callee };
-    format!("@slot = hidden global ptr null, align 8\n{}", forward(result, parameters, callee))
+    let (first_body, definition) =
+        declared_as.map_or(("null", String::new()), |name| ("@no_body", no_body(name)));
+    format!(
+        "@slot = hidden global ptr {first_body}, align 8\n{definition}\n{}",
+        forward(result, parameters, callee)
+    )
+}
+
+fn no_body(name: &str) -> String {
+    unsafe extern "C" fn abort(name: *const u8, length: usize) -> ! {
+        // SAFETY: the IR below passes its constant, with that length.
+        let name = String::from_utf8_lossy(unsafe { slice::from_raw_parts(name, length) });
+        let _ = writeln!(
+            io::stderr(),
+            "orcjit: `{}` was called, but it is only declared and has no body yet",
+            name.escape_debug()
+        );
+        process::abort()
+    }
+    let (length, escaped) =
+        (name.len(), name.bytes().map(|byte| format!("\\{byte:02X}")).collect::<String>());
+    format!(
+        "@name = private constant [{length} x i8] c\"{escaped}\"
+         define internal void @no_body() {{
+           call void {}(ptr @name, i64 {length})
+           unreachable
+         }}",
+        pointer_to(abort as *const () as usize)
+    )
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::compile::{Dispatcher, Job, JobInput, Options};
+use crate::compile::{Dispatcher, Inlining, Job, JobInput, Options};
 use crate::link::{Builtins, Linker, Tools};
 use crate::read::Source;
 use crate::runtime::companions;
@@ -26,14 +26,19 @@ impl Toolchain {
             linker: Linker::new(&compiler.target, slab_size, tools)?,
             compiler,
             builtins: Builtins::default(),
-            own_options: Options { passes: Some(String::new()), debug_info: false, ..options.clone() },
+            own_options: Options {
+                passes: Some(String::new()),
+                debug_info: false,
+                share_weak: false,
+                ..options.clone()
+            },
             companions: Lock::default(),
         })
     }
 
     /// Compiles IR that we wrote to an object.
     pub(super) fn compile_own(&self, ir: &str) -> Result<Vec<u8>> {
-        let input = JobInput::Whole(Source::Bytes(ir.as_bytes()));
+        let input = JobInput::Whole(Source::Bytes(ir.as_bytes()), Inlining::default());
         let job = Job { name: "orcjit's own IR", input, options: &self.own_options };
         self.compiler.own_object(job)
     }

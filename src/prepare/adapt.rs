@@ -2,7 +2,7 @@
 
 use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
-use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global};
+use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global, Linkage};
 
 pub(crate) fn adapt(module: &mut Module<'_>) {
     for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
@@ -34,6 +34,10 @@ pub(crate) fn adapt(module: &mut Module<'_>) {
         // panics.
         function.force_unwind_table();
         adapt_stack_probe(function, os);
+        // A private function gets no symbol, so neither `symbol_at` nor a profiler could name it.
+        if function.linkage() == Linkage::Private && !module.has_assembly() {
+            function.make_internal();
+        }
         if gets_zero_extension(function) {
             function.add_attribute(AttributeIndex::Result, AttributeKind::named(c"zeroext"));
         }

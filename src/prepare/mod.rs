@@ -4,6 +4,7 @@
 mod adapt;
 mod adapt_macos;
 mod adapt_windows;
+pub(crate) mod calls;
 mod check;
 mod cpu;
 pub(crate) mod interface;
@@ -46,6 +47,11 @@ pub(crate) fn for_splitting(
 /// imports.
 pub(crate) fn part(module: &mut Module<'_>, _: &Target) {
     adapt::adapt(module);
+}
+
+/// Makes code reach the module's weak definitions indirectly, so that others can take their place.
+pub(crate) fn allow_sharing(module: &Module<'_>) {
+    module.globals().filter(|global| global.is_shareable()).for_each(|global| global.set_dso_local(false));
 }
 
 fn prepare(

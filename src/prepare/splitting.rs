@@ -6,7 +6,19 @@ use crate::ffi::context::Module;
 /// no relocation can express are found later, by [`Module::outline`].
 pub(crate) fn can_be_split(module: &Module<'_>) -> bool {
     // Assembly can define and use any symbol, and we cannot see which.
-    !module.has_assembly() && !inline_assembly_may_name_globals(module) && !uses_section_bounds(module)
+    !module.has_assembly()
+        && !inline_assembly_may_name_globals(module)
+        && !uses_section_bounds(module)
+        && !has_stack_maps(module)
+}
+
+/// A runtime reads a module's stack maps as one table, when the module is added.
+fn has_stack_maps(module: &Module<'_>) -> bool {
+    let intrinsics =
+        [&b"llvm.experimental.stackmap"[..], b"llvm.experimental.patchpoint", b"llvm.experimental.gc."];
+    module.functions().any(|function| {
+        function.has_collector() || intrinsics.iter().any(|prefix| function.name().starts_with(prefix))
+    })
 }
 
 /// A frontend lists the globals that only assembly names in `llvm.used` or `llvm.compiler.used`.

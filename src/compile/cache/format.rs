@@ -1,7 +1,8 @@
 //! The bytes of a cache entry. `docs/cache.md` describes them.
 
 use super::CacheKey;
-use crate::compile::Artifact;
+use crate::compile::{Artifact, Assumption, Interface};
+use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::{Contract, ExportedFunction};
 
 const MAGIC: &[u8; 8] = b"orcjit\0\0";
@@ -21,13 +22,35 @@ fn header(key: &CacheKey, body: &[u8]) -> Vec<u8> {
     [MAGIC, &VERSION.to_le_bytes()[..], key.as_bytes(), blake3::hash(body).as_bytes()].concat()
 }
 
+/// What a record's first field starts with, unless it names an exported function. No name has a NUL.
+const IMPORT: &[u8] = b"\0import ";
+const ASSUMPTION: &[u8] = b"\0assumes ";
+const MODULE: &[u8] = b"\0module";
+const ALL_IMPORTS: &str = "all imports";
+
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
+    let Interface { exports, imports, lists_all_imports, assumptions } = &artifact.interface;
     let mut body = Vec::new();
     put(&mut body, &artifact.code);
-    for ExportedFunction { name, contract } in &artifact.entries {
-        [name, contract.signature.as_bytes(), contract.lacking.as_bytes()]
+    let mut record = |kind: &[u8], name: &[u8], second: &str, third: &str| {
+        [&[kind, name].concat(), second.as_bytes(), third.as_bytes()]
             .into_iter()
             .for_each(|field| put(&mut body, field));
+    };
+    exports.iter().for_each(|ExportedFunction { name, contract }| {
+        record(b"", name, &contract.signature, &contract.lacking)
+    });
+    imports.iter().for_each(|import| record(IMPORT, &import.name, &import.calls.join("\n"), ""));
+    assumptions
+        .iter()
+        .for_each(|Assumption { library, symbol }| record(ASSUMPTION, symbol, &library.to_string(), ""));
+    if artifact.functions > 0 || *lists_all_imports {
+        record(
+            MODULE,
+            b"",
+            &artifact.functions.to_string(),
+            if *lists_all_imports { ALL_IMPORTS } else { "" },
+        );
     }
     [header(key, &body), body].concat()
 }
@@ -39,15 +62,25 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
     if found != header(key, body) {
         return None;
     }
-    let mut artifact = Artifact { code: take(&mut body)?.to_vec(), entries: Vec::new(), reads_files: false };
+    let (code, mut interface, mut functions) = (take(&mut body)?.to_vec(), Interface::default(), 0);
     while !body.is_empty() {
-        let name = take(&mut body)?.into();
-        let mut text = || Some(str::from_utf8(take(&mut body)?).ok()?.into());
-        artifact
-            .entries
-            .push(ExportedFunction { name, contract: Contract { signature: text()?, lacking: text()? } });
+        let first = take(&mut body)?;
+        let mut text = || str::from_utf8(take(&mut body)?).ok();
+        let (second, third) = (text()?, text()?);
+        if let Some(name) = first.strip_prefix(IMPORT) {
+            interface
+                .imports
+                .push(DeclaredImport { name: name.into(), calls: second.lines().map(Into::into).collect() });
+        } else if let Some(symbol) = first.strip_prefix(ASSUMPTION) {
+            interface.assumptions.push(Assumption { library: second.parse().ok()?, symbol: symbol.into() });
+        } else if first == MODULE {
+            (functions, interface.lists_all_imports) = (second.parse().ok()?, third == ALL_IMPORTS);
+        } else {
+            let contract = Contract { signature: second.into(), lacking: third.into() };
+            interface.exports.push(ExportedFunction { name: first.into(), contract });
+        }
     }
-    Some(artifact)
+    Some(Artifact { code, interface, functions, timings: None, reads_files: false })
 }
 
 #[cfg(test)]
@@ -63,7 +96,7 @@ mod tests {
         let artifact = decode(&key, STORED).unwrap();
         let contract = Contract { signature: "i32 (ptr)".into(), lacking: "xop".into() };
         assert_eq!(
-            (&artifact.code[..], &artifact.entries[..]),
+            (&artifact.code[..], &artifact.interface.exports[..]),
             (&b"an object"[..], &[ExportedFunction { name: b"f".as_slice().into(), contract }][..])
         );
         assert_eq!(encode(&key, &artifact), STORED);

@@ -14,7 +14,6 @@ use blake3::Hasher;
 
 use super::{Artifact, Options};
 use crate::ffi;
-use crate::ffi::context::Module;
 use crate::sys::files;
 use crate::target::Target;
 
@@ -44,16 +43,6 @@ fn random() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
 
-/// Whether the module's assembly has `.incbin` or `.include`.
-pub(super) fn reads_files(module: &Module<'_>) -> bool {
-    let instructions =
-        module.functions().flat_map(|function| function.blocks()).flat_map(|block| block.instructions());
-    let inline = instructions.filter_map(|instruction| Some(instruction.as_call()?.callee().assembly()));
-    inline
-        .chain([module.assembly()])
-        .any(|text| text.windows(4).any(|word| word.eq_ignore_ascii_case(b".inc")))
-}
-
 impl Cache {
     /// `None` if there can be no private folder at `path`.
     pub fn open(path: &Path, limit: u64, target: &Target) -> Option<Self> {
@@ -75,9 +64,9 @@ impl Cache {
     /// The key of the object that `options` give for the IR that `input` identifies.
     pub(super) fn key(&self, options: &Options, input: &[&[u8]]) -> CacheKey {
         // Naming each field makes it a compile error to add one that the key does not cover.
-        let Options { level, passes, debug_info, generator } = options;
+        let Options { level, passes, debug_info, generator, share_weak } = options;
         let mut hasher = self.seeded.clone();
-        feed(&mut hasher, format!("{level} {passes:?} {debug_info} {generator:?}").as_bytes());
+        feed(&mut hasher, format!("{level} {passes:?} {debug_info} {generator:?} {share_weak}").as_bytes());
         input.iter().for_each(|field| feed(&mut hasher, field));
         hasher.finalize()
     }

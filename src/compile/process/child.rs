@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::protocol::{self, Ir, Limits, Product, Refusal, Reply, Request, Setup, Task};
 use crate::base::error::{Error, Result};
 use crate::compile::worker::WorkerPool;
-use crate::compile::{Job, JobInput, Outline, Part};
+use crate::compile::{InlineLibrary, Inlining, Job, JobInput, Outline, Part};
 use crate::ffi;
 use crate::read::{self, Source};
 use crate::sys::{self, HostWatch};
@@ -54,21 +54,29 @@ struct Server {
     workers: WorkerPool,
     /// That of the last part that was compiled.
     outline: Option<Outline>,
+    libraries: Vec<Arc<InlineLibrary>>,
 }
 
-impl Ir<'_> {
-    fn source(&self) -> Source<'_> {
-        if self.is_copy { Source::Copy(self.bytes) } else { Source::Bytes(self.bytes) }
+impl Ir<'_, Outline> {
+    fn input<'a>(&'a mut self, libraries: &'a mut Vec<Arc<InlineLibrary>>) -> JobInput<'a> {
+        libraries
+            .extend(self.new_libraries.drain(..).map(|outline| Arc::new(InlineLibrary::new(outline.into()))));
+        let source = if self.is_copy { Source::Copy(self.bytes) } else { Source::Bytes(self.bytes) };
+        JobInput::Whole(source, Inlining { libraries: &libraries[..self.libraries], refuted: &self.refuted })
     }
 }
 
 impl Server {
     fn run(&mut self, Request { name, options, task }: Request<'_, Outline>) -> Result<Product> {
-        let Self { target, workers, outline } = self;
-        let compile = |input, output| workers.compile(target, Job { name, input, options: &options }, output);
+        let Self { target, workers, outline, libraries } = self;
+        let compile = |input: JobInput<'_>, output| {
+            workers.compile(target, Job { name, input, options: &options }, output)
+        };
         match task {
-            Task::Whole(ir, output) => compile(JobInput::Whole(ir.source()), output).map(Product::Code),
-            Task::Outline(ir) => workers.outline(target, name, ir.source(), &options).map(Product::Outline),
+            Task::Whole(mut ir, output) => compile(ir.input(libraries), output).map(Product::Code),
+            Task::Outline(mut ir) => workers
+                .outline(target, Job { name, input: ir.input(libraries), options: &options })
+                .map(Product::Outline),
             Task::Part(sent, members, output) => {
                 *outline = sent.or(outline.take());
                 let outline = outline.as_ref().ok_or_else(|| Error::format(name, "was never sent"))?;
@@ -99,7 +107,7 @@ pub(crate) fn serve() -> io::Result<std::convert::Infallible> {
     let shared = Arc::new(Mutex::new(Shared { replies: Box::new(replies), job_start: None }));
     let watched = Arc::clone(&shared);
     thread::Builder::new().spawn(move || watchdog(&watched, limits, &host))?;
-    let mut server = Server { target, workers: WorkerPool::default(), outline: None };
+    let mut server = Server { target, workers: WorkerPool::default(), outline: None, libraries: Vec::new() };
     while let Ok(request) = protocol::receive(&mut requests, &mut buffer) {
         lock(&shared).job_start = Some(Instant::now());
         let reply = server.answer(request);

@@ -12,9 +12,8 @@ use std::time::{Duration, Instant};
 pub(crate) use self::child::serve;
 pub(crate) use self::protocol::{ARGUMENT, Limits};
 use self::protocol::{Ir, Product, Refusal, Reply, Request, Setup, Task};
-use super::{Artifact, Job, JobInput, Options, Outline, Output};
+use super::{Artifact, Inlining, Job, JobInput, Outline, Outlined, Output};
 use crate::base::error::{Error, Result};
-use crate::prepare::interface::ExportedFunction;
 use crate::read::{Source, limits};
 use crate::sys::sync::{self, Lock};
 use crate::sys::{self, ChildChannel};
@@ -32,11 +31,36 @@ struct CompileProcess {
     host: u32,
     /// The digest of the outline that it has been sent last.
     outline: Option<[u8; 32]>,
+    /// How many runtime libraries it has been sent.
+    libraries: usize,
 }
 
 impl CompileProcess {
     fn is_running(&mut self) -> bool {
         self.host == process::id() && matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// The IR of a job that is about to be sent to this process.
+    fn ir<'a>(
+        &mut self,
+        name: &str,
+        source: Source<'a>,
+        inlining: Inlining<'a>,
+    ) -> Result<Ir<'a, &'a Outline>> {
+        let (bytes, is_copy) = match source {
+            Source::Bytes(bytes) => {
+                let too_large = |reason| Error::format(name, format!("is too large: {reason}"));
+                limits::INPUT.check(bytes.len() as u64).map_err(too_large)?;
+                (bytes, false)
+            }
+            Source::Copy(bytes) => (bytes, true),
+            Source::Module(_) => unreachable!("the dispatcher writes the user's module as bitcode first"),
+        };
+        let Inlining { libraries, refuted } = inlining;
+        let new_libraries: Vec<_> =
+            libraries.iter().skip(self.libraries).map(|library| &*library.outline).collect();
+        self.libraries += new_libraries.len();
+        Ok(Ir { bytes, is_copy, new_libraries, libraries: libraries.len(), refuted: refuted.to_vec() })
     }
 
     /// Ends a process whose connection has failed, and says what became of it.
@@ -91,8 +115,13 @@ impl ProcessPool {
         sync::assert_nothing_held();
         let (child, channel) = sys::start_child(Command::new(&self.program).arg(ARGUMENT))
             .map_err(|error| refuse(error.to_string()))?;
-        let mut process =
-            CompileProcess { child, channel: BufReader::new(channel), host: process::id(), outline: None };
+        let mut process = CompileProcess {
+            child,
+            channel: BufReader::new(channel),
+            host: process::id(),
+            outline: None,
+            libraries: 0,
+        };
         let (expected, mut greeting) = (protocol::greeting(), Vec::new());
         process.channel.get_mut().set_timeout(Some(PATIENCE_AT_START));
         let outcome = process.channel.by_ref().take(200).read_until(b'\n', &mut greeting);
@@ -140,7 +169,7 @@ impl ProcessPool {
     pub(super) fn compile(&self, Job { name, input, options }: Job<'_>, output: Output) -> Result<Artifact> {
         let mut process = self.take()?;
         let task = match input {
-            JobInput::Whole(source) => Task::Whole(ir(name, source)?, output),
+            JobInput::Whole(source, inlining) => Task::Whole(process.ir(name, source, inlining)?, output),
             JobInput::Part(part) => {
                 let is_new = process.outline.replace(part.outline.digest) != Some(part.outline.digest);
                 Task::Part(is_new.then_some(part.outline), part.members.to_vec(), output)
@@ -152,30 +181,14 @@ impl ProcessPool {
         }
     }
 
-    pub(super) fn outline(
-        &self,
-        name: &str,
-        source: Source<'_>,
-        options: &Options,
-    ) -> Result<Option<(Outline, Vec<ExportedFunction>)>> {
-        let request = Request { name, options: options.clone(), task: Task::Outline(ir(name, source)?) };
-        match self.run(self.take()?, &request)? {
+    pub(super) fn outline(&self, Job { name, input, options }: Job<'_>) -> Result<Option<Outlined>> {
+        let JobInput::Whole(source, inlining) = input else { return Ok(None) };
+        let mut process = self.take()?;
+        let task = Task::Outline(process.ir(name, source, inlining)?);
+        match self.run(process, &Request { name, options: options.clone(), task })? {
             Product::Outline(outline) => Ok(outline),
             Product::Code(_) => Err(wrong_reply(name)),
         }
-    }
-}
-
-fn ir<'a>(name: &str, source: Source<'a>) -> Result<Ir<'a>> {
-    match source {
-        Source::Bytes(bytes) => {
-            limits::INPUT
-                .check(bytes.len() as u64)
-                .map_err(|reason| Error::format(name, format!("is too large: {reason}")))?;
-            Ok(Ir { bytes, is_copy: false })
-        }
-        Source::Copy(bytes) => Ok(Ir { bytes, is_copy: true }),
-        Source::Module(_) => unreachable!("the dispatcher writes the user's module as bitcode first"),
     }
 }
 

@@ -11,10 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::Error;
 use crate::base::remedy::Remedy;
-use crate::compile::{Artifact, Options, Outline, Output};
+use crate::compile::{Artifact, Assumption, Options, Outlined, Output};
 use crate::ffi;
 use crate::ffi::excerpt::Role;
-use crate::prepare::interface::ExportedFunction;
 use crate::target::cpu::CpuChoice;
 
 /// The argument with which the program is started.
@@ -42,18 +41,23 @@ pub(super) struct Setup {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Ir<'a> {
+pub(super) struct Ir<'a, O> {
     #[serde(with = "serde_bytes")]
     pub bytes: &'a [u8],
     /// Whether this is bitcode that the host wrote from a module that it had verified.
     pub is_copy: bool,
+    /// A JIT only ever adds runtime libraries. These are the ones that this child has not been sent.
+    pub new_libraries: Vec<O>,
+    /// How many of all the libraries, oldest first, the module may inline.
+    pub libraries: usize,
+    pub refuted: Vec<Assumption>,
 }
 
 /// `O` is a reference to an outline when this is sent, and an outline when it is received.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task<'a, O> {
-    Whole(#[serde(borrow)] Ir<'a>, Output),
-    Outline(#[serde(borrow)] Ir<'a>),
+    Whole(#[serde(borrow)] Ir<'a, O>, Output),
+    Outline(#[serde(borrow)] Ir<'a, O>),
     /// The outline is only sent if it is not that of the last part.
     Part(Option<O>, Vec<(usize, Role)>, Output),
 }
@@ -69,7 +73,7 @@ pub(super) struct Request<'a, O> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Product {
     Code(Artifact),
-    Outline(Option<(Outline, Vec<ExportedFunction>)>),
+    Outline(Option<Outlined>),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,12 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use super::Members;
 use crate::base::error::Result;
+use crate::modules::work::Work;
 use crate::sys::sync::{ThreadId, wait_until};
+
+/// An object, and what compiling it took.
+type Compiled = (Vec<u8>, Work);
 
 struct Compile {
     thread: ThreadId,
     /// Set when the compile ends, to `None` if it failed.
-    object: OnceLock<Option<Vec<u8>>>,
+    object: OnceLock<Option<Compiled>>,
 }
 
 /// The parts of one module that have been planned and are not linked yet.
@@ -44,7 +48,7 @@ impl CompileShare {
     /// The part's object: from the thread that planned it first, or else from `compile`.
     ///
     /// Waiting for that thread cannot deadlock, since a compile itself waits for no lock but `fork`'s.
-    pub fn object(self, compile: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    pub fn object(self, compile: impl FnOnce() -> Result<Compiled>) -> Result<Compiled> {
         let Compile { thread, object } = &*self.compile;
         if self.is_first {
             return compile().inspect(|code| drop(object.set(Some(code.clone()))));

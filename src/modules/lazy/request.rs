@@ -8,17 +8,23 @@ use std::sync::Arc;
 
 use super::Members;
 use crate::base::error::Result;
-use crate::ffi::session::Import;
 use crate::link::Startup;
 use crate::modules::LoadedModule;
 use crate::modules::imports::Binding;
+use crate::modules::work::Work;
 
 /// Definitions that are wanted of one lazy module.
 pub(super) struct Request {
     /// Indices of the outline's nodes.
     pub roots: Vec<usize>,
-    /// A part and its object, which are waiting for other modules before they can be linked.
-    pub compiled: Option<(Members, Vec<u8>)>,
+    /// A part that is waiting for other modules before it can be linked.
+    pub compiled: Option<CompiledPart>,
+}
+
+pub(super) struct CompiledPart {
+    pub members: Members,
+    pub object: Vec<u8>,
+    pub work: Work,
 }
 
 impl Request {
@@ -39,11 +45,12 @@ pub(super) enum Progress {
 }
 
 /// What lazy modules must compile before these imports have addresses: one request for each module.
-pub(in crate::modules) fn uncompiled(imports: &[Import], bindings: &[Option<Binding>]) -> Vec<Pending> {
+pub(in crate::modules) fn uncompiled(bindings: &[Option<Binding>]) -> Vec<Pending> {
     let mut by_module = BTreeMap::new();
-    for (import, binding) in imports.iter().zip(bindings) {
-        if let Some(Binding::Export(module)) = binding
-            && let Some(index) = module.lazy_code().and_then(|lazy| lazy.uncompiled_node(&import.name))
+    for binding in bindings {
+        if let Some(Binding::Export(module, export)) = binding
+            && let Some(index) =
+                module.lazy_code().and_then(|lazy| lazy.uncompiled_node(&module.exports()[*export].name))
         {
             let new = || Pending { module: Arc::clone(module), request: Request::new([]) };
             by_module.entry(module.number).or_insert_with(new).request.roots.push(index);
@@ -59,22 +66,16 @@ pub(in crate::modules) fn compile_all(mut stack: Vec<Pending>) -> Result<()> {
             module.lazy_code().map(|lazy| lazy.advance(&module.engine, &module.name, module.number, request));
         match progress.transpose()? {
             Some(Progress::BlockedOn(more)) => stack.extend(more),
-            _ => drop(stack.pop()),
+            _ => {
+                module.lazy_code().inspect(|lazy| lazy.index_new_parts(module));
+                stack.pop();
+            }
         }
     }
     Ok(())
 }
 
 /// The address of each import, once none is [`uncompiled`].
-pub(in crate::modules) fn addresses(
-    imports: &[Import],
-    bindings: &[Option<Binding>],
-) -> Result<Vec<Option<usize>>> {
-    let address = |import: &Import, binding: &Binding| match binding {
-        Binding::Address(address) => Ok(*address),
-        Binding::Export(module) => module.address(&import.name),
-    };
-    let each = imports.iter().zip(bindings);
-    each.map(|(import, binding)| binding.as_ref().map(|binding| address(import, binding)).transpose())
-        .collect()
+pub(in crate::modules) fn addresses(bindings: &[Option<Binding>]) -> Result<Vec<Option<usize>>> {
+    bindings.iter().map(|binding| binding.as_ref().map(Binding::address).transpose()).collect()
 }

@@ -167,20 +167,36 @@ pub(crate) fn assert_nothing_held() {
     debug_assert_eq!((LLVM_DEPTH.get(), LOCK_DEPTH.get()), (0, 0), "a guard or a lock is held");
 }
 
+/// Sets this thread's [`LlvmGuard`](super::LlvmGuard)s aside for a call that may not run under one. No
+/// call into LLVM that holds a lock of LLVM's may be in progress.
+#[cfg(any(target_os = "linux", feature = "tracing"))]
+pub(crate) fn outside_llvm<R>(call: impl FnOnce() -> R) -> R {
+    /// Takes the guards up again, also if the call panics.
+    struct Resume(usize);
+    impl Drop for Resume {
+        fn drop(&mut self) {
+            (0..self.0).for_each(|_| LLVM.enter());
+            SUSPENDED.fetch_sub(self.0.min(1), SeqCst);
+        }
+    }
+
+    let guards = Resume(LLVM_DEPTH.get());
+    SUSPENDED.fetch_add(guards.0.min(1), SeqCst);
+    (0..guards.0).for_each(|_| LLVM.leave());
+    assert_nothing_held();
+    call()
+}
+
 /// Runs a `dlopen` or `dlclose` of ours. `None` in a child whose parent forked in the middle of one.
 ///
 /// JITLink asks for memory in the middle of a link, at a point where it holds no lock. So a link's
 /// [`LlvmGuard`](super::LlvmGuard) is set aside for the call.
 #[cfg(target_os = "linux")]
 pub(in crate::sys) fn loader_call<R>(call: impl FnOnce() -> R) -> Option<R> {
-    let guards = LLVM_DEPTH.get();
-    SUSPENDED.fetch_add(guards.min(1), SeqCst);
-    (0..guards).for_each(|_| LLVM.leave());
-    assert_nothing_held();
-    LOADER.enter();
-    let result = (!LOADER_IS_TORN.load(SeqCst)).then(call);
-    LOADER.leave();
-    (0..guards).for_each(|_| LLVM.enter());
-    SUSPENDED.fetch_sub(guards.min(1), SeqCst);
-    result
+    outside_llvm(|| {
+        LOADER.enter();
+        let result = (!LOADER_IS_TORN.load(SeqCst)).then(call);
+        LOADER.leave();
+        result
+    })
 }

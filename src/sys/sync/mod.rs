@@ -19,6 +19,8 @@ mod thread;
 
 #[cfg(target_os = "linux")]
 pub(super) use fork::loader_call;
+#[cfg(feature = "tracing")]
+pub(crate) use fork::outside_llvm;
 pub(crate) use fork::{ForkGuard, assert_nothing_held};
 #[cfg(target_os = "linux")]
 pub(super) use llvm::is_in_llvm;

@@ -1,0 +1,45 @@
+//! The first step of a job on a whole module: read it, and give it the bodies that it may inline.
+
+use super::inline::Inlining;
+use super::job::{Interface, Options};
+use crate::base::error::Result;
+use crate::ffi::context::{Context, Module};
+use crate::prepare::calls;
+use crate::read::{self, Source};
+use crate::target::Target;
+
+/// Gives the module, and its interface without the exports, which preparing it decides.
+pub(super) fn load<'c>(
+    context: &'c Context,
+    name: &str,
+    (source, inlining): (Source<'_>, Inlining<'_>),
+    target: &Target,
+    options: &Options,
+) -> Result<(Module<'c>, Interface)> {
+    let mut module = read::read(context, name, source, target, options.debug_info)?;
+    let imports = calls::declared_imports(&module, target.platform);
+    let assumptions = inlining.import(&mut module, name, target.platform, options.debug_info)?;
+    Ok((module, Interface { imports, assumptions, ..Interface::default() }))
+}
+
+/// What a module's own and inline assembly may do that its IR does not show.
+#[derive(Default)]
+pub(super) struct Assembly {
+    pub is_present: bool,
+    /// It has `.incbin` or `.include`.
+    pub reads_files: bool,
+}
+
+impl Assembly {
+    pub fn of(module: &Module<'_>) -> Self {
+        let instructions =
+            module.functions().flat_map(|function| function.blocks()).flat_map(|block| block.instructions());
+        let inline = instructions.filter_map(|instruction| Some(instruction.as_call()?.callee().assembly()));
+        let mut found = Self::default();
+        for text in inline.chain([module.assembly()]).filter(|text| !text.is_empty()) {
+            found.is_present = true;
+            found.reads_files |= text.windows(4).any(|word| word.eq_ignore_ascii_case(b".inc"));
+        }
+        found
+    }
+}

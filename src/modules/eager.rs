@@ -1,0 +1,204 @@
+//! A module that is compiled and linked whole when it is added.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use super::engine::{Engine, NamedInput, Recipe};
+use super::export::Export;
+use super::imports::{self, Binding, Importer, Origin};
+use super::lazy;
+use super::loaded::{Code, Contents};
+use super::work::Work;
+use crate::base::error::Result;
+use crate::compile::{Assumption, Inlining, Interface, Job, JobInput, Phase, Stopwatch};
+use crate::link::{self, LinkUnit, Linked};
+use crate::read::Payload;
+use crate::runtime::tls;
+
+/// The weak definitions that gave way, each with what took its place.
+type Shared = Vec<(Box<[u8]>, Binding)>;
+
+/// An input as an object. Only IR has an interface.
+struct Compiled<'a> {
+    object: Cow<'a, [u8]>,
+    interface: Option<Interface>,
+}
+
+fn compile<'a>(
+    engine: &Engine,
+    (name, payload): &'a NamedInput<'_>,
+    recipe: &Recipe,
+    inlining: Inlining<'_>,
+    work: &mut Work,
+) -> Result<Compiled<'a>> {
+    let compiler = &engine.toolchain.compiler;
+    if let Payload::Object(bytes) = payload {
+        link::object::check(name, bytes, &compiler.target)?;
+        return Ok(Compiled { object: Cow::Borrowed(bytes), interface: None });
+    }
+    let artifact = compiler.object(Job {
+        name,
+        input: JobInput::Whole(payload.source(), inlining),
+        options: &recipe.options,
+    })?;
+    work.add_compile(&artifact);
+    Ok(Compiled { object: Cow::Owned(artifact.code), interface: Some(artifact.interface) })
+}
+
+/// Binds a unit's imports, and links it.
+fn link(
+    name: &str,
+    unit: LinkUnit<'_>,
+    origin: impl Fn(&[u8]) -> Origin,
+    importer: &mut Importer<'_>,
+) -> Result<Linked> {
+    let bindings: Vec<_> = unit
+        .imports()
+        .iter()
+        .map(|import| importer.bind(&import.name, origin(&import.name)))
+        .collect::<Result<_>>()?;
+    link::require_all(name, unit.imports(), &bindings)?;
+    lazy::compile_all(lazy::uncompiled(&bindings))?;
+    unit.link(lazy::addresses(&bindings)?)
+}
+
+pub(super) fn link_thunk(
+    engine: &Engine,
+    name: &str,
+    object: &[u8],
+    importer: &mut Importer<'_>,
+) -> Result<Linked> {
+    link(name, engine.toolchain.linker.open(name, &[(name, object)])?, |_| Origin::Generated, importer)
+}
+
+pub(super) fn load_thunk(
+    engine: &Engine,
+    name: &str,
+    object: &[u8],
+    importer: &mut Importer<'_>,
+) -> Result<Contents> {
+    let Linked { image, symbols, startup } = link_thunk(engine, name, object, importer)?;
+    let exports = symbols.into_iter().map(|symbol| Export::linked(symbol, None)).collect();
+    Ok(Contents { code: Code::Linked(image, Work::default()), exports, startup })
+}
+
+/// Makes the unit's weak definitions give way to those that the JIT can see already, and gives those.
+fn share_weak(unit: &mut LinkUnit<'_>, importer: &mut Importer<'_>) -> Result<Shared> {
+    let mut shared = Vec::new();
+    for name in unit.weak_definitions() {
+        shared.extend(importer.bind(&name, Origin::Declared)?.map(|binding| (name, binding)));
+    }
+    unit.undefine(|name| importer.bindings.get(name).is_some_and(Option::is_some))?;
+    Ok(shared)
+}
+
+pub(super) fn load(
+    engine: &Engine,
+    name: &str,
+    inputs: &[NamedInput<'_>],
+    recipe: &Recipe,
+    importer: &mut Importer<'_>,
+) -> Result<Contents> {
+    let (libraries, mut refuted, mut work) =
+        (recipe.inline_libraries(), Vec::<Assumption>::new(), Work::default());
+    loop {
+        let inlining = Inlining { libraries: &libraries, refuted: &refuted };
+        let compiled: Vec<_> = inputs
+            .iter()
+            .map(|input| compile(engine, input, recipe, inlining, &mut work))
+            .collect::<Result<_>>()?;
+        let interfaces = || compiled.iter().filter_map(|compiled| compiled.interface.as_ref());
+        let assumptions: Vec<Assumption> =
+            interfaces().flat_map(|interface| interface.assumptions.clone()).collect();
+        let mut wrong = importer.refuted(&assumptions)?;
+        if wrong.is_empty() {
+            let mut stopwatch = Stopwatch::new(name);
+            stopwatch.begin(Phase::Link);
+            let (Linked { image, symbols, startup }, shared) =
+                link_inputs(engine, name, inputs, &compiled, recipe, importer)?;
+            work.timings += stopwatch.finish();
+            // One input may define what another has inlined from a library.
+            if inputs.len() > 1 && !assumptions.is_empty() {
+                let defined: HashSet<&[u8]> = symbols.iter().map(|symbol| &*symbol.name).collect();
+                wrong.extend(
+                    assumptions.into_iter().filter(|assumption| defined.contains(&*assumption.symbol)),
+                );
+            }
+            if wrong.is_empty() {
+                let exports = exports(engine, &compiled, symbols, shared)?;
+                importer.check_calls(interfaces().flat_map(|interface| &interface.imports))?;
+                work.size = image.size();
+                return Ok(Contents { code: Code::Linked(image, work), exports, startup });
+            }
+        }
+        refuted.extend(wrong);
+        work.forget_code();
+    }
+}
+
+/// Gives the weak definitions that gave way too.
+fn link_inputs(
+    engine: &Engine,
+    name: &str,
+    inputs: &[NamedInput<'_>],
+    compiled: &[Compiled<'_>],
+    recipe: &Recipe,
+    importer: &mut Importer<'_>,
+) -> Result<(Linked, Shared)> {
+    let objects: Vec<(&str, &[u8])> =
+        inputs.iter().zip(compiled).map(|((name, _), compiled)| (&**name, &*compiled.object)).collect();
+    let mut unit = engine.toolchain.linker.open(name, &objects)?;
+    let shared = if recipe.options.share_weak { share_weak(&mut unit, importer)? } else { Vec::new() };
+    let unit = unit.add_members(|name| importer.companion(name))?;
+    let interfaces: Option<Vec<&Interface>> =
+        compiled.iter().map(|compiled| compiled.interface.as_ref()).collect();
+    let declared = interfaces.and_then(|interfaces| Interface::declared_names(&interfaces));
+    let origin = |name: &[u8]| match &declared {
+        Some(declared) if !declared.contains(name.strip_prefix(tls::PREFIX).unwrap_or(name)) => {
+            Origin::Generated
+        }
+        _ => Origin::Declared,
+    };
+    Ok((link(name, unit, origin, importer)?, shared))
+}
+
+/// The module's exports, each with the contract from the input that defines it. Fails if one input
+/// calls another's in a way that can only give garbage.
+fn exports(
+    engine: &Engine,
+    compiled: &[Compiled<'_>],
+    symbols: Vec<link::DefinedSymbol>,
+    shared: Shared,
+) -> Result<Vec<Export>> {
+    let interfaces = || {
+        compiled
+            .iter()
+            .enumerate()
+            .filter_map(|(index, compiled)| Some((index, compiled.interface.as_ref()?)))
+    };
+    let contracts: HashMap<(&[u8], usize), _> = interfaces()
+        .flat_map(|(index, interface)| {
+            interface.exports.iter().map(move |entry| ((&*entry.name, index), &entry.contract))
+        })
+        .collect();
+    let mut exports = Vec::with_capacity(symbols.len() + shared.len());
+    for symbol in symbols {
+        let contract = contracts.get(&(&*symbol.name, symbol.object)).copied().cloned();
+        exports.push(Export::linked(symbol, contract));
+    }
+    if compiled.len() > 1 {
+        let by_name: HashMap<&[u8], &Export> = exports.iter().map(|export| (&*export.name, export)).collect();
+        for import in interfaces().flat_map(|(_, interface)| &interface.imports) {
+            imports::check_call(
+                engine,
+                import,
+                by_name.get(&*import.name).and_then(|export| export.callee_type()),
+            )?;
+        }
+    }
+    for (name, binding) in shared {
+        let own = interfaces().find_map(|(index, _)| contracts.get(&(&*name, index))).copied().cloned();
+        exports.push(Export::shared(name, &binding, own)?);
+    }
+    Ok(exports)
+}
