@@ -4,6 +4,8 @@
 mod builtins;
 #[path = "build/llvm.rs"]
 mod llvm;
+#[path = "build/manual.rs"]
+mod manual;
 #[path = "build/msvc.rs"]
 mod msvc;
 #[path = "build/shim.rs"]
@@ -29,6 +31,10 @@ fn build() -> Result<(), String> {
         println!("cargo::rustc-env=ORCJIT_BUILD_SCRIPT={}", script.display());
     }
     let major = llvm::selected_major()?;
+    // `docs` is not watched, since each change to a page would then compile the shim again.
+    manual::modules("docs".as_ref())
+        .and_then(|modules| fs::write(PathBuf::from(var("OUT_DIR")).join("manual.rs"), modules))
+        .map_err(|e| format!("cannot copy the manual: {e}"))?;
     let embedded = PathBuf::from(var("OUT_DIR")).join("builtins.a");
     let (archive, origin) = if watched("DOCS_RS").is_some() {
         (Vec::new(), String::new())

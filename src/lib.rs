@@ -10,6 +10,8 @@
 //! # Ok::<(), orcjit::Error>(())
 //! ```
 //!
+//! Start with [`Jit`]. The [manual] covers building, frontends, platforms and the rest.
+//!
 //! # Guarantees
 //!
 //! 1. A module links and runs wherever it lands, however far from other modules and the host.
@@ -23,7 +25,8 @@
 //! # Trust
 //!
 //! Input is trusted like a library that one links: this is no sandbox. Mistakes in it get an
-//! [`Error`], but corrupted bitcode can crash LLVM's reader.
+//! [`Error`], but corrupted bitcode, and a few valid modules, can crash LLVM itself. A
+//! [compile process](JitBuilder::compile_process) turns those into errors too.
 
 // In the order of their layers: each imports only from those after it.
 #[cfg(test)]
@@ -73,6 +76,13 @@ pub use crate::base::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;
 pub use crate::target::Target;
+
+/// The manual, with one module for each page.
+#[cfg(all(doc, not(doctest)))]
+#[allow(rustdoc::all, reason = "the pages are plain Markdown")]
+pub mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}
 
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"))]

@@ -53,6 +53,11 @@ macro_rules! numeric_level {
 numeric_level!(u8, u32, i32, usize);
 
 /// Options for a [`Jit`], from [`Jit::builder`]. They are checked when it is built.
+///
+/// ```
+/// let jit = orcjit::Jit::builder().opt_level(0).lazy(true).build()?;
+/// # Ok::<(), orcjit::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct JitBuilder {
@@ -117,6 +122,11 @@ impl JitBuilder {
 
     /// Replaces the IR passes with a pipeline in the syntax of `opt -passes`. `""` runs none, for
     /// IR that is optimised already.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().passes("function(mem2reg,instcombine)").build()?;
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
     pub fn passes(mut self, passes: &str) -> Self {
         self.options.passes = Some(passes.to_owned());
         self
@@ -133,7 +143,7 @@ impl JitBuilder {
     ///
     /// Invalid IR and missing symbols still fail the `add_*` call. A function that cannot be
     /// compiled fails its lookup, never a call. Inputs that are added together, and modules that
-    /// cannot be cut apart, such as those with module assembly, are compiled at once.
+    /// cannot be split, such as those with module assembly or stack maps, are compiled at once.
     pub fn lazy(mut self, lazy: bool) -> Self {
         self.lazy = lazy;
         self
@@ -236,6 +246,9 @@ impl JitBuilder {
     }
 
     /// Creates the JIT.
+    ///
+    /// # Errors
+    /// [`Error::Option`] for a CPU, a feature, a level, a pipeline or a compile process that cannot be used.
     pub fn build(self) -> Result<Jit> {
         if sys::HOST == (Platform { arch: Arch::AArch64, os: Os::Windows }) {
             let reason =
@@ -262,12 +275,25 @@ impl JitBuilder {
 
     /// Creates only a compiler, for this platform. Its code need not run here, so the
     /// [`cpu`](Self::cpu) and [`features`](Self::features) are taken as given.
+    ///
+    /// # Errors
+    /// As [`build`](Self::build).
     pub fn build_compiler(self) -> Result<Compiler> {
         self.build_compiler_for(sys::HOST.triple())
     }
 
     /// As [`build_compiler`](Self::build_compiler), for any supported platform. On another than
     /// the host's, the CPU is that platform's baseline unless one is named.
+    ///
+    /// ```
+    /// let compiler = orcjit::Jit::builder().build_compiler_for("x86_64-pc-windows-msvc")?;
+    /// let assembly = compiler.assembly(orcjit::Input::ir("f.ll", "define void @f() { ret void }"))?;
+    /// assert!(assembly.contains("ret"));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`build`](Self::build), and for a triple that is not supported.
     pub fn build_compiler_for(self, triple: &str) -> Result<Compiler> {
         let platform = Platform::of_triple(&normalize_triple(triple));
         self.compiler(

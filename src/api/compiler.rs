@@ -39,18 +39,27 @@ impl Compiler {
 
     /// A target machine like the one that this compiles with, for a frontend to ask about types or
     /// to run its own passes with.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`](crate::Error::Unavailable) once the process is exiting.
     pub fn target_machine(&self) -> Result<inkwell::targets::TargetMachine> {
         let _llvm = LlvmGuard::enter()?;
         Ok(self.target().machine(self.options.level)?.into_inkwell())
     }
 
     /// Compiles IR to a relocatable object in the target's format.
+    ///
+    /// # Errors
+    /// As [`Jit::add_all`](crate::Jit::add_all), for reading and compiling. Imports are not looked for.
     pub fn object(&self, input: Input<'_>) -> Result<Vec<u8>> {
         let (name, payload) = input.open()?;
         Ok(self.dispatcher.object(self.job(&name, &payload))?.code)
     }
 
     /// Compiles IR to assembly.
+    ///
+    /// # Errors
+    /// As [`Jit::add_all`](crate::Jit::add_all), for reading and compiling. Imports are not looked for.
     pub fn assembly(&self, input: Input<'_>) -> Result<String> {
         let (name, payload) = input.open()?;
         let assembly = self.dispatcher.generate(self.job(&name, &payload), Output::Assembly)?;

@@ -8,6 +8,21 @@ use crate::modules::Handle;
 use crate::runtime::panics;
 
 /// A function of a [`JitModule`](crate::JitModule), which it keeps loaded.
+///
+/// ```
+/// let module = orcjit::Jit::new()?.add_ir("m.ll", "define i64 @twice(i64 %n) { %r = shl i64 %n, 1  ret i64 %r }")?;
+/// let twice = module.function::<unsafe extern "C" fn(i64) -> i64>("twice")?;
+/// assert_eq!(unsafe { [twice.call(1), twice.as_raw()(2)] }, [2, 4]);
+/// # Ok::<(), orcjit::Error>(())
+/// ```
+///
+/// A call is `unsafe`:
+///
+/// ```compile_fail,E0133
+/// fn call(function: orcjit::Function<unsafe extern "C" fn()>) {
+///     function.call()
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Function<F> {
     pub(crate) pointer: F,

@@ -9,12 +9,12 @@ use crate::modules::LoadedModule;
 use crate::sys;
 use crate::target::Target;
 
-/// The result of [`Jit::stats`](crate::Jit::stats). The bytes include those of the builtins and
-/// closures that have been linked, which stay until the JIT goes.
+/// The result of [`Jit::stats`](crate::Jit::stats). The bytes include those of the builtins, closures
+/// and runtime libraries that have been linked, which stay until the JIT goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Modules that are loaded.
+    /// Modules that are loaded. Each replaceable function counts as one, and runtime libraries do not.
     pub modules: usize,
     /// Bytes of address space in slabs. They cost no memory until they are used.
     pub reserved: usize,

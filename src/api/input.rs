@@ -55,6 +55,23 @@ impl<M: IrModule> sealed::IrModule for &M {
 impl<M: IrModule> IrModule for &M {}
 
 /// One input of [`Jit::add_all`](crate::Jit::add_all) or a [`Compiler`](crate::Compiler).
+///
+/// ```
+/// use orcjit::{Input, Jit};
+///
+/// let module = Jit::new()?.add_all([Input::ir("a.ll", "@a = global i8 0"), Input::bytes("b", b"@b = global ptr null")])?;
+/// assert_eq!(module.name(), "a.ll + b");
+/// # Ok::<(), orcjit::Error>(())
+/// ```
+///
+/// It borrows what it is made from:
+///
+/// ```compile_fail,E0505
+/// let ir = String::new();
+/// let input = orcjit::Input::ir("m.ll", &ir);
+/// drop(ir);
+/// orcjit::Jit::new().unwrap().add_all([input]);
+/// ```
 pub struct Input<'a>(Origin<'a>);
 
 enum Origin<'a> {

@@ -28,11 +28,23 @@ use crate::target::Target;
 /// Each module has its own names. A name that a module uses and does not define is looked up in
 /// this order:
 ///
-/// 1. what the host has [defined](Self::define);
-/// 2. the builtins that LLVM's code generator calls;
-/// 3. this JIT's live modules, newest first;
-/// 4. [loaded libraries](Self::load_library), oldest first;
-/// 5. the process.
+/// 1. the module's own [resolver](ModuleBuilder::resolver);
+/// 2. what the host has [defined](Self::define);
+/// 3. the builtins that LLVM's code generator calls;
+/// 4. this JIT's live modules, newest first;
+/// 5. [runtime libraries](Self::add_inlinable), newest first;
+/// 6. [loaded libraries](Self::load_library), oldest first;
+/// 7. the process.
+///
+/// For a call that LLVM makes up, such as `log` for `llvm.log`, the last two come before 4 and 5.
+///
+/// ```
+/// let jit = orcjit::Jit::new()?;
+/// let _library = jit.add_ir("library.ll", "define i32 @one() { ret i32 1 }")?;
+/// let user = jit.add_ir("user.ll", "declare i32 @one()  define i32 @f() { %r = call i32 @one()  ret i32 %r }")?;
+/// assert_eq!(unsafe { user.function::<unsafe extern "C" fn() -> i32>("f")?.call() }, 1);
+/// # Ok::<(), orcjit::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Jit {
     pub(crate) engine: Arc<Engine>,
@@ -44,6 +56,9 @@ pub struct Jit {
 
 impl Jit {
     /// A JIT for this host's CPU and OS.
+    ///
+    /// # Errors
+    /// [`Error::Option`] on a host for which LLVM cannot link code, such as Windows on Arm.
     pub fn new() -> Result<Self> {
         Self::builder().build()
     }
@@ -55,22 +70,62 @@ impl Jit {
 
     /// Compiles and links IR, as text or bitcode. `name` is for messages. No code of the module
     /// runs.
+    ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("one.ll", "define i32 @one() { ret i32 1 }")?;
+    /// assert_eq!(module.name(), "one.ll");
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`add_all`](Self::add_all).
     pub fn add_ir(&self, name: &str, ir: impl AsRef<[u8]>) -> Result<JitModule> {
         self.add_all([Input::ir(name, &ir)])
     }
 
     /// Compiles and links a copy of an inkwell module. The module is unchanged, and it and its
     /// context may be dropped at once.
+    ///
+    /// ```
+    /// let (jit, context) = (orcjit::Jit::new()?, orcjit::inkwell::context::Context::create());
+    /// let ir = context.create_module("zero");
+    /// ir.add_global(context.i32_type(), None, "zero").set_initializer(&context.i32_type().const_zero());
+    /// let module = jit.add_module(&ir)?;
+    /// assert_eq!(unsafe { *(module.address("zero")? as *const i32) }, 0);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`add_all`](Self::add_all).
     pub fn add_module(&self, module: &impl IrModule) -> Result<JitModule> {
         self.add_all([Input::module(module)])
     }
 
     /// Compiles and links a file of text, bitcode or an object. Its content tells which.
+    ///
+    /// ```
+    /// let missing = orcjit::Jit::new()?.add_file("missing.bc");
+    /// assert!(matches!(missing, Err(orcjit::Error::Io { .. })));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`add_all`](Self::add_all).
     pub fn add_file(&self, path: impl AsRef<Path>) -> Result<JitModule> {
         self.add_all([Input::file(path.as_ref())])
     }
 
     /// Links a relocatable object, which should be built with `-fPIC -femulated-tls`.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::new()?;
+    /// let object = jit.compiler().object(orcjit::Input::ir("f.ll", "define void @f() { ret void }"))?;
+    /// assert!(jit.add_object("f.o", object)?.address("f").is_ok());
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`add_all`](Self::add_all).
     pub fn add_object(&self, name: &str, object: impl AsRef<[u8]>) -> Result<JitModule> {
         self.add_all([Input::object(name, &object)])
     }
@@ -88,6 +143,15 @@ impl Jit {
     /// assert_eq!(unsafe { module.function::<unsafe extern "C" fn() -> i32>("get")?.call() }, 7);
     /// # Ok::<(), orcjit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// - [`Error::Io`], [`Error::Format`], [`Error::Parse`], [`Error::Invalid`] or [`Error::WrongTarget`] if an
+    ///   input cannot be read, or is not valid for this target.
+    /// - [`Error::Compile`] if no code can be generated for it.
+    /// - [`Error::MissingSymbols`] if nothing defines a name that it uses, and [`Error::Signature`] if it
+    ///   calls one in a way that could only give garbage.
+    /// - [`Error::Link`] or [`Error::Memory`] if it cannot be placed, and [`Error::Unavailable`] once the
+    ///   process is exiting.
     pub fn add_all<'a>(&self, inputs: impl IntoIterator<Item = Input<'a>>) -> Result<JitModule> {
         self.module().add_all(inputs)
     }
@@ -185,6 +249,10 @@ impl Jit {
     /// orcjit::Jit::new()?.define("double", double as extern "C" fn(i32) -> i32)?;
     /// # Ok::<(), orcjit::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Error::Define`] if the name is taken, is empty or holds a NUL, or if the pointer is not to a
+    /// function with C's calling convention.
     pub fn define(&self, name: &str, function: impl HostFunction) -> Result<()> {
         self.define_function(name, function)
     }
@@ -197,6 +265,17 @@ impl Jit {
 
     /// As [`define`](Self::define), for data or any other address. Whoever runs code that uses it
     /// vouches that it is still valid.
+    ///
+    /// ```
+    /// static LIMIT: u64 = 100;
+    /// let jit = orcjit::Jit::new()?;
+    /// jit.define_data("limit", &LIMIT)?;
+    /// assert_eq!(jit.address("limit")?, &raw const LIMIT as usize);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Define`] if the name cannot be [defined](Self::define), or the address is null.
     pub fn define_data<T: ?Sized>(&self, name: &str, address: *const T) -> Result<()> {
         self.engine.namespace.define_address(name, address.cast::<()>() as usize, None)
     }
@@ -206,6 +285,17 @@ impl Jit {
     ///
     /// A panic does not unwind into JIT'd code. That code gets the result type's default, and the
     /// panic continues from the [`Function`](crate::Function)'s `call` once that code returns.
+    ///
+    /// ```
+    /// let (jit, offset) = (orcjit::Jit::new()?, 10);
+    /// jit.define_closure("shift", move |n: i32| n + offset)?;
+    /// let ir = "declare i32 @shift(i32)  define i32 @f() { %r = call i32 @shift(i32 1)  ret i32 %r }";
+    /// assert_eq!(unsafe { jit.add_ir("f.ll", ir)?.function::<unsafe extern "C" fn() -> i32>("f")?.call() }, 11);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`define`](Self::define).
     pub fn define_closure<Arguments>(&self, name: &str, closure: impl HostClosure<Arguments>) -> Result<()> {
         fn entry<Arguments, C: HostClosure<Arguments>>(_: &C) -> usize {
             C::entry()
@@ -249,7 +339,10 @@ impl Jit {
     }
 
     /// As [`define`](Self::define), for a function whose body can be swapped later. The name is
-    /// free again once nothing keeps the function.
+    /// free again once nothing keeps the function. [`Replaceable`] has an example.
+    ///
+    /// # Errors
+    /// As [`define`](Self::define).
     pub fn define_replaceable<F: Signature>(&self, name: &str, body: Function<F>) -> Result<Replaceable<F>> {
         replaceable::define(&self.engine, name, Some(body))
     }
@@ -276,6 +369,15 @@ impl Jit {
 
     /// Loads a shared library for modules that are added from now on. A name with no directory is
     /// searched for as the OS does.
+    ///
+    /// ```
+    /// let missing = unsafe { orcjit::Jit::new()?.load_library("no-such-library") };
+    /// assert!(matches!(missing, Err(orcjit::Error::Library { .. })));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Library`], with the loader's reason.
     ///
     /// # Safety
     /// The library's constructors run now, and its destructors when the JIT and its modules are
@@ -307,11 +409,26 @@ impl Jit {
     }
 
     /// What a bug report should say of this machine and build.
+    ///
+    /// ```
+    /// let host = orcjit::Jit::new()?.host();
+    /// println!("{} with LLVM {}", host.cpu, host.llvm_version);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
     pub fn host(&self) -> Host {
         Host::new(self.target())
     }
 
     /// How many modules are loaded, and the memory that they take.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::new()?;
+    /// let module = jit.add_ir("n.ll", "@n = global i64 0")?;
+    /// assert_eq!(jit.stats().modules, 1);
+    /// drop(module);
+    /// assert_eq!(jit.stats().modules, 0);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
     pub fn stats(&self) -> Stats {
         let totals = &self.engine.toolchain.linker.slabs.totals;
         Stats {

@@ -21,6 +21,14 @@ use crate::sys;
 /// It unloads when this, its clones, its [`Function`]s, the modules that link to it and its
 /// pending thread-local destructors are all gone. They may go in any order, and so may the
 /// [`Jit`](crate::Jit).
+///
+/// ```
+/// let module = orcjit::Jit::new()?.add_ir("one.ll", "define i32 @one() { ret i32 1 }")?;
+/// let one = module.function::<unsafe extern "C" fn() -> i32>("one")?;
+/// drop(module);
+/// assert_eq!(unsafe { one.call() }, 1);
+/// # Ok::<(), orcjit::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "a module unloads when it is dropped"]
 pub struct JitModule(pub(crate) Handle);
@@ -36,8 +44,19 @@ impl JitModule {
     /// Narrow integers and `bool` arrive whole, however the IR extends them. Where that takes a
     /// thunk, [`Function::as_raw`] is the thunk's address, and not [`address`](Self::address).
     ///
-    /// Fails while this module, or one that it links to, has constructors or ifuncs that
-    /// [`run_constructors`](Self::run_constructors) has not run.
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("m.ll", "define i32 @same(i32 %n) { ret i32 %n }")?;
+    /// assert_eq!(unsafe { module.function::<unsafe extern "C" fn(i32) -> i32>("same")?.call(4) }, 4);
+    /// assert!(module.function::<unsafe extern "C" fn(f32) -> f32>("same").is_err());
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// - As [`address`](Self::address).
+    /// - [`Error::Signature`] if the name has another type, or is data.
+    /// - [`Error::MissingFeatures`] if the function needs more than this CPU has.
+    /// - [`Error::ConstructorsPending`] while this module, or one that it links to, has constructors or
+    ///   ifuncs that [`run_constructors`](Self::run_constructors) has not run.
     pub fn function<F: Signature>(&self, name: &str) -> Result<Function<F>> {
         let requested = || signature(F::RESULT, F::PARAMETERS);
         let accepts = |prototype: &str| interface::accepts(prototype, F::RESULT, F::PARAMETERS);
@@ -53,12 +72,34 @@ impl JitModule {
     /// As [`function`](Self::function), but `F` is not checked, so it may have structs and vectors.
     /// Whoever calls the function vouches that the IR passes them as the C ABI does. That includes
     /// the `signext` or `zeroext` of a narrow integer, since no thunk is made.
+    ///
+    /// ```
+    /// #[repr(C)]
+    /// struct Pair(u32, u32);
+    /// let module = orcjit::Jit::new()?.add_ir("m.ll", "define i32 @first(i64 %pair) { %n = trunc i64 %pair to i32  ret i32 %n }")?;
+    /// let first = module.function_unchecked::<unsafe extern "C" fn(Pair) -> u32>("first")?;
+    /// assert_eq!(unsafe { first.call(Pair(1, 2)) }, 1);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`function`](Self::function), but any function's type is accepted.
     pub fn function_unchecked<F: FunctionType>(&self, name: &str) -> Result<Function<F>> {
         self.callable(name, |_| true, || "a function".into())?;
         self.handle(name)
     }
 
     /// The address of a function or a global. Nothing is checked, and it keeps nothing loaded.
+    ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("n.ll", "@n = global i64 7")?;
+    /// assert_eq!(unsafe { *(module.address("n")? as *const i64) }, 7);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if the module does not export the name. A lazy module compiles it now, so there
+    /// also [`Error::Compile`], or any error of linking.
     pub fn address(&self, name: &str) -> Result<usize> {
         self.0.address(name.as_bytes())
     }
@@ -114,6 +155,19 @@ impl JitModule {
     /// Resolves ifuncs and runs constructors, first those of the modules that this links to, and
     /// each module's once. Their destructors will run when they unload, or when the process exits.
     ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("n.ll", "
+    ///     @n = global i32 0
+    ///     @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @init, ptr null }]
+    ///     define void @init() { store i32 5, ptr @n  ret void }")?;
+    /// unsafe { module.run_constructors()? };
+    /// assert_eq!(unsafe { *(module.address("n")? as *const i32) }, 5);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`] in a child whose parent forked while another thread was running them.
+    ///
     /// # Safety
     /// The constructors, and later the destructors, must be sound to run.
     pub unsafe fn run_constructors(&self) -> Result<()> {
@@ -123,6 +177,15 @@ impl JitModule {
 
     /// Runs the constructors and then `main`, and returns its status. The first of `arguments` is
     /// the program's name.
+    ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("argc.ll", "define i32 @main(i32 %argc, ptr %argv) { ret i32 %argc }")?;
+    /// assert_eq!(unsafe { module.run_main(["argc", "one", "two"])? }, 3);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`function`](Self::function) for `main`, and as [`run_constructors`](Self::run_constructors).
     ///
     /// # Safety
     /// The whole program must be sound to run in this process. It may end it by calling `exit`.

@@ -32,6 +32,15 @@ use crate::modules::{Engine, Slot, thunks};
 /// unsafe { old.free() };
 /// # Ok::<(), orcjit::Error>(())
 /// ```
+///
+/// A body of another type is refused:
+///
+/// ```compile_fail,E0308
+/// # use orcjit::{Function, Replaceable};
+/// fn swap(slot: Replaceable<unsafe extern "C" fn() -> i32>, body: Function<unsafe extern "C" fn() -> f32>) {
+///     let _ = slot.replace(body);
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Replaceable<F> {
     entry: Function<F>,

@@ -11,6 +11,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed. The [`Jit`](crate::Jit) is still usable afterwards.
 ///
 /// The fields hold names as they were given. Messages escape their control characters.
+///
+/// ```
+/// let error = orcjit::Jit::new()?.add_ir("m.ll", "@p = global ptr @nowhere  declare void @nowhere()").unwrap_err();
+/// assert!(matches!(error, orcjit::Error::MissingSymbols { symbols, .. } if symbols == ["nowhere"]));
+/// # Ok::<(), orcjit::Error>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant describes its fields")]

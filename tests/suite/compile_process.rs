@@ -38,7 +38,7 @@ fn script(path: &Path, body: &str) {
     ));
 }
 
-fn apart() -> JitBuilder {
+pub fn apart() -> JitBuilder {
     Jit::builder().compile_process(program())
 }
 

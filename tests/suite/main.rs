@@ -22,6 +22,7 @@ mod depth;
 mod distance;
 #[cfg(target_os = "linux")]
 mod fork;
+mod frontend;
 #[cfg(feature = "cli")]
 mod help;
 #[cfg(target_os = "linux")]
