@@ -63,7 +63,7 @@ impl InlineLibrary {
     }
 }
 
-/// That the module binds `symbol` to what the library with this index does.
+/// The assumption that the module binds `symbol` to what the library with this index does.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Assumption {
     pub library: usize,

@@ -26,7 +26,7 @@ pub(super) fn load<'c>(
 #[derive(Default)]
 pub(super) struct Assembly {
     pub is_present: bool,
-    /// It has `.incbin` or `.include`.
+    /// Whether the assembly has `.incbin` or `.include`.
     pub reads_files: bool,
 }
 

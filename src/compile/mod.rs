@@ -79,7 +79,7 @@ impl Dispatcher {
     /// The object for a job that comes from the user's IR.
     pub fn object(&self, job: Job<'_>) -> Result<Artifact> {
         if let Some(dump) = &self.dump {
-            // One file at a time, so that the IR is there even if the code generator fails on it.
+            // Each file is written before the next is made, so that the IR is there even if the code generator fails on it.
             let write = dump.module(job.name);
             write("ll", &self.generate(job, Output::Ir)?.code)?;
             write("s", &self.generate(job, Output::Assembly)?.code)?;

@@ -12,7 +12,7 @@ pub(crate) struct Startup {
     /// Pairs of a slot and the resolver that fills it.
     ifuncs: Vec<(usize, usize)>,
     constructors: Vec<usize>,
-    /// They run last first.
+    /// The destructors, which run last first.
     pub destructors: Vec<usize>,
 }
 

@@ -23,7 +23,7 @@ pub(super) struct CycleState {
     pub reaches_slot: bool,
     handles: AtomicUsize,
     may_be_on_cycle: AtomicBool,
-    /// It has been found to be garbage. This is only set and read under the lock of `COLLECTOR`.
+    /// Whether the module has been found to be garbage. This is only set and read under the lock of `COLLECTOR`.
     is_condemned: AtomicBool,
 }
 
@@ -41,7 +41,7 @@ struct Collector {
     removals: u64,
 }
 
-/// It is one for the process, since a slot's body may belong to another JIT.
+/// There is one collector for the whole process, since a slot's body may belong to another JIT.
 static COLLECTOR: Lock<Collector> = Lock::new(Collector { suspects: Vec::new(), thread: None, removals: 0 });
 
 /// A reference to a module from outside the graph of modules. Dropping it may free a cycle.
@@ -105,7 +105,10 @@ pub(super) fn note_body(slot: &Arc<LoadedModule>, body: &Arc<LoadedModule>) {
     let (mut reached, mut seen, mut next) = (Vec::new(), HashSet::new(), vec![Arc::clone(body)]);
     while let Some(module) = next.pop() {
         if module.cycles.reaches_slot && seen.insert(Arc::as_ptr(&module)) {
-            next.extend(module.references());
+            // The slot's earlier bodies were looked at when they were set, and may be thousands.
+            if !Arc::ptr_eq(&module, slot) {
+                next.extend(module.references());
+            }
             reached.push(module);
         }
     }

@@ -21,7 +21,7 @@ pub(crate) type Resolver = dyn Fn(&str) -> Option<*const ()> + Send + Sync;
 #[derive(Clone, Default)]
 pub(crate) struct ImportSources {
     pub resolver: Option<Arc<Resolver>>,
-    /// Those that the JIT had when the module was added, oldest first.
+    /// The runtime libraries that the JIT had when the module was added, oldest first.
     pub inlinables: Vec<Arc<Inlinable>>,
 }
 
@@ -98,7 +98,7 @@ impl<'e> Importer<'e> {
         Self { engine, sources, bindings, resolver_answers, dependencies, owner: None, loaded_as: None }
     }
 
-    /// For a further part of the lazy module `number`. It sees only older modules, so that no two keep
+    /// An importer for a further part of the lazy module `number`. It sees only older modules, so that no two keep
     /// each other loaded, and only those that have no constructors left to run.
     pub fn for_lazy_part(
         engine: &'e Engine,
@@ -197,7 +197,7 @@ impl<'e> Importer<'e> {
         })
     }
 
-    /// Those of the assumptions about inlined code that are wrong for this module.
+    /// Finds the assumptions about inlined code that are wrong for this module.
     pub fn refuted(&mut self, assumptions: &[Assumption]) -> Result<Vec<Assumption>> {
         let mut refuted = Vec::new();
         for assumption in assumptions {

@@ -6,9 +6,9 @@ use super::cycles::Handle;
 use super::imports::Binding;
 use crate::compile::InlineLibrary;
 
-/// The JIT's handles hold these, and not its engine: the module holds the engine.
+/// A runtime library. A `Jit` holds its libraries beside its engine, since each library holds the engine.
 pub(crate) struct Inlinable {
-    /// It is lazy, so only what some module calls and does not inline is ever compiled.
+    /// The library as a lazy module, so that only what some module calls and does not inline is ever compiled.
     pub(super) module: Handle,
     pub(super) ir: Arc<InlineLibrary>,
 }

@@ -47,7 +47,7 @@ pub(super) struct Contents {
     pub startup: Startup,
 }
 
-/// It unloads when its last `Arc` goes. Each module that links to it holds one.
+/// A module in memory, which unloads when its last `Arc` goes. Each module that links to it holds one.
 pub(crate) struct LoadedModule {
     pub name: Box<str>,
     /// Newer modules have higher numbers, and a module can only link to older ones.

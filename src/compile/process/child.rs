@@ -52,7 +52,7 @@ fn watchdog(shared: &Mutex<Shared>, limits: Limits, host: &HostWatch) -> ! {
 struct Server {
     target: Target,
     workers: WorkerPool,
-    /// That of the last part that was compiled.
+    /// The outline of the last part that was compiled.
     outline: Option<Outline>,
     libraries: Vec<Arc<InlineLibrary>>,
 }

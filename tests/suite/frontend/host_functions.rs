@@ -35,7 +35,7 @@ fn parameters_may_be_references_and_have_lifetimes() {
     // SAFETY: the IR passes each pointer on as the type that it was given as.
     unsafe {
         thrice.call(&mut total, &price);
-        unchecked.call(&mut total, &total.clone());
+        unchecked.call(&mut total, &31);
         assert_eq!((run.call(&mut vm), total), (80, 124));
     }
     assert!(
