@@ -106,6 +106,10 @@ bool isLoaderData(const GlobalValue &G) {
 }
 
 bool hasFixedContent(const GlobalValue &G) {
+  // In a copy, nothing would take the labels' addresses, and the optimiser would remove their
+  // blocks.
+  if (auto *F = dyn_cast<Function>(&G); F && any_of(*F, std::mem_fn(&BasicBlock::hasAddressTaken)))
+    return false;
   auto *Variable = dyn_cast<GlobalVariable>(&G);
   return !G.isDeclaration() && !G.isInterposable() &&
          (isa<Function>(G) || (Variable && Variable->isConstant()));

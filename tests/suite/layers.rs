@@ -46,7 +46,7 @@ fn each_folder_imports_only_from_those_below_it() {
 }
 
 /// The paths under `src` in which code may depend on the OS or the architecture that it is built for.
-const PLATFORM_CODE: [&str; 6] = [
+const PLATFORM_CODE: [&str; 7] = [
     "sys/",
     "runtime/os/",
     // Each test runs only where its subject can.
@@ -57,6 +57,8 @@ const PLATFORM_CODE: [&str; 6] = [
     "api/abi.rs:",
     // The dependency corosensei does not exist on Windows on Arm.
     "ffi/fatal.rs:",
+    // On Windows, inkwell is built without the function that registers AArch64.
+    "ffi/target.rs:",
 ];
 
 #[test]

@@ -98,7 +98,7 @@ fn a_cycles_destructors_all_run_while_it_can_still_be_called() {
     let log = Arc::clone(&seen);
     jit.define_closure("note", move |n: i64| log.lock().unwrap().push(n)).unwrap();
     let slots = ["even", "odd"].map(|name| jit.declare_replaceable::<Predicate>(name).unwrap());
-    for (slot, (other, base)) in slots.into_iter().zip([("odd", 1), ("even", 0)]) {
+    for (slot, (other, base)) in slots.iter().zip([("odd", 1), ("even", 0)]) {
         let destructor = "declare void @note(i64)
             @llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @end, ptr null }]
             define internal void @end() { %r = call i64 @body(i64 6)  call void @note(i64 %r)  ret void }";
@@ -106,6 +106,7 @@ fn a_cycles_destructors_all_run_while_it_can_still_be_called() {
         start(&module);
         drop(slot.replace(module.function("body").unwrap()));
     }
+    drop(slots);
     assert_eq!((jit.stats().modules, &*seen.lock().unwrap()), (0, &vec![0, 1]));
 }
 

@@ -22,7 +22,7 @@ fn a_module_has_its_own_level_and_passes_and_shares_the_jits_names() {
             jit.module(),
             jit.module().opt_level(0),
             jit.module().passes(""),
-            jit.module().opt_level(0).passes("inline,globaldce"),
+            jit.module().opt_level(0).passes("cgscc(inline),globaldce"),
         ];
         let compiled = builders.map(|builder| {
             let module = builder.add(Input::ir("m", WITH_HELPER)).unwrap();
