@@ -3,6 +3,7 @@
 use orcjit::{Input, Jit};
 
 use super::eager_and_lazy;
+use crate::support::passes_in_child;
 use crate::support::space::Taken;
 use crate::{call, constant};
 
@@ -39,15 +40,20 @@ fn weak_definitions_are_shared_only_on_request() {
 
 #[test]
 fn a_weak_definition_gives_way_at_any_distance() {
-    for jit in eager_and_lazy(Jit::builder().share_weak(true).slab_size(1)) {
-        let first = jit.add_ir("first", counter("weak", 10)).unwrap();
-        let value = first.address("value").unwrap();
-        assert_eq!(call(&first, "next"), 10);
-        let _taken = [value, first.address("slot").unwrap()].map(|address| Taken::around(address, 3 << 30));
-        let second = jit.add_ir("second", counter("weak", 20)).unwrap();
-        assert!(second.address("next").unwrap().abs_diff(value) > 1 << 31);
-        assert_eq!([call(&second, "next"), call(&second, "value_address")], [11, value as i64]);
-    }
+    // Other tests would free addresses nearby.
+    passes_in_child("far apart", || {
+        eager_and_lazy(Jit::builder().share_weak(true).slab_size(1)).iter().for_each(share_far_apart)
+    });
+}
+
+fn share_far_apart(jit: &Jit) {
+    let first = jit.add_ir("first", counter("weak", 10)).unwrap();
+    let value = first.address("value").unwrap();
+    assert_eq!(call(&first, "next"), 10);
+    let _taken = [value, first.address("slot").unwrap()].map(|address| Taken::around(address, 3 << 30));
+    let second = jit.add_ir("second", counter("weak", 20)).unwrap();
+    assert!(second.address("next").unwrap().abs_diff(value) > 1 << 31);
+    assert_eq!([call(&second, "next"), call(&second, "value_address")], [11, value as i64]);
 }
 
 #[test]
