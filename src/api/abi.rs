@@ -103,6 +103,11 @@ impl<F: HostFunction + sealed::FunctionType> FunctionType for F {}
 /// # let module: orcjit::JitModule = unimplemented!();
 /// module.function::<unsafe extern "C" fn((u64, u64))>("f");
 /// ```
+///
+/// ```compile_fail,E0277
+/// # let module: orcjit::JitModule = unimplemented!();
+/// module.function::<unsafe extern "C" fn(*mut std::str::Chars<'_>)>("f");
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a JIT'd function cannot be checked against `{Self}`",
     note = "write `unsafe extern \"C\" fn(..)`, with `unsafe`",
@@ -140,6 +145,25 @@ pub(crate) mod sealed {
     pub trait Signature {
         const RESULT: &'static str;
         const PARAMETERS: &'static [&'static str];
+    }
+
+    /// No type implements this. If only one impl could match a type with an elided lifetime, rustc would
+    /// choose it and then complain that it "is not general enough". With the two impls below there is
+    /// always a second to choose from, so it finds that none matches, and prints our advice.
+    pub trait Decoy {}
+
+    impl<T: Decoy> FunctionType for T {
+        fn at(_: std::num::NonZeroUsize) -> Self {
+            unreachable!()
+        }
+        fn address(self) -> usize {
+            unreachable!()
+        }
+    }
+
+    impl<T: Decoy> Signature for T {
+        const RESULT: &'static str = "";
+        const PARAMETERS: &'static [&'static str] = &[];
     }
 
     pub trait UnwindingClosure<Arguments>: Send + Sync + 'static {
