@@ -47,6 +47,10 @@ static COLLECTOR: Lock<Collector> = Lock::new(Collector { suspects: Vec::new(), 
 /// A reference to a module from outside the graph of modules. Dropping it may free a cycle.
 pub(crate) struct Handle(ManuallyDrop<Arc<LoadedModule>>);
 
+// No panic leaves a module half-changed, and `catch_unwind` around a call should need no assertion.
+impl std::panic::RefUnwindSafe for Handle {}
+impl std::panic::UnwindSafe for Handle {}
+
 impl Handle {
     pub fn new(module: Arc<LoadedModule>) -> Self {
         module.cycles.handles.fetch_add(1, SeqCst);

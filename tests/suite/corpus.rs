@@ -45,6 +45,34 @@ fn c_and_cpp_as_clang_compiles_them() {
     crate::support::corpus::c_and_cpp().iter().for_each(|program| program.check(&["-O0"]));
 }
 
+/// Each program is a runtime library, and another module inlines as much of its `main` as it gets.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn as_a_runtime_library() {
+    use crate::support::{corpus, in_child, stdout};
+
+    for (number, program) in stored().into_iter().chain(corpus::c_and_cpp()).enumerate() {
+        let output = in_child(&number.to_string(), || {
+            let jit = orcjit::Jit::new().unwrap();
+            jit.add_inlinable(orcjit::Input::ir("program", program.ir())).unwrap();
+            let takes_arguments = !program.ir().contains("@main()");
+            let [types, values] = if takes_arguments { ["i32, ptr", "i32 1, ptr @argv"] } else { [""; 2] };
+            let caller = format!(
+                "@name = constant [2 x i8] c\"p\\00\"  @argv = global [2 x ptr] [ptr @name, ptr null]
+                 declare i32 @main({types})
+                 define i64 @run() {{ call i32 @main({values}) alwaysinline  ret i64 0 }}"
+            );
+            let caller = Box::leak(Box::new(jit.add_ir("caller", caller).unwrap()));
+            println!("output:");
+            crate::start(caller);
+            crate::call(caller, "run");
+        });
+        if let Some(output) = output {
+            assert_eq!(stdout(output).split_once("output:\n").unwrap().1, program.expected());
+        }
+    }
+}
+
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[ignore = "takes a minute, and needs a rustc whose LLVM is no newer than ours"]
