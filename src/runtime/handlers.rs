@@ -91,6 +91,9 @@ pub(crate) struct Owner {
     ids: Lock<std::collections::BinaryHeap<HandlerId>>,
 }
 
+// The module is set once, and is only ever used to keep it loaded, so no panic can leave it half-changed.
+impl std::panic::RefUnwindSafe for Owner {}
+
 impl Owner {
     /// Names the module. This must happen before any of its code can run.
     pub fn attach(&self, module: Weak<AnyModule>) {
