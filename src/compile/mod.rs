@@ -110,4 +110,15 @@ impl Dispatcher {
             Some(processes) => self.as_bytes(job, |job| processes.outline(job)),
         }
     }
+
+    /// As [`outline`](Self::outline), for a runtime library. Reading a large library's globals takes longer
+    /// than compiling a small module, so that is done here and not by the first module that inlines from it.
+    pub fn outline_library(&self, job: Job<'_>) -> Result<Option<Outlined>> {
+        let outlined = self.outline(job)?;
+        // The host must not read what a compile process is there to read.
+        if let (Some(Outlined { outline, .. }), None) = (&outlined, &self.processes) {
+            self.workers.open_reader(job, outline)?;
+        }
+        Ok(outlined)
+    }
 }

@@ -81,6 +81,24 @@ impl Outline {
         self.nodes.iter_mut().for_each(|node| node.traits.is_local = false);
     }
 
+    /// How many instructions a kept reader may give before it is dropped. `None` if none is worth keeping.
+    fn reader_budget(&self, debug_info: bool) -> Option<usize> {
+        const FEWEST_GLOBALS: usize = 100;
+        const INSTRUCTIONS_FOR_A_GLOBAL: usize = 4;
+        // With debug info, each part would leave a copy of the compile unit in the kept reader.
+        (self.nodes.len() >= FEWEST_GLOBALS && !debug_info)
+            .then(|| INSTRUCTIONS_FOR_A_GLOBAL * self.nodes.len())
+    }
+
+    /// Reads the module's globals now, so that the first part costs no more than later ones.
+    pub(super) fn open_reader(&self, name: &str, debug_info: bool) -> Result<()> {
+        if let Some(budget) = self.reader_budget(debug_info) {
+            let reader = PartReader::new(&self.bitcode).map_err(|reason| Error::format(name, reason))?;
+            let _displaced = self.reader.lock().replace((reader, budget));
+        }
+        Ok(())
+    }
+
     pub(super) fn can_compile(&self, index: usize) -> bool {
         !self.refused.contains_key(&index)
     }
@@ -121,18 +139,14 @@ impl<'a> Part<'a> {
     /// Reading a module's globals takes longer than compiling a small part of a large module. So
     /// they are kept, until the parts that have been read take about as much memory as they do.
     fn read_members<'c>(self, context: &'c Context, debug_info: bool) -> Result<Module<'c>, String> {
-        const FEWEST_GLOBALS: usize = 100;
-        const INSTRUCTIONS_FOR_A_GLOBAL: usize = 4;
         let Self { outline: Outline { nodes, bitcode, data_layout, reader: kept, .. }, members } = self;
         let named: Vec<_> =
             members.iter().map(|&(index, role)| Member::new(&nodes[index].name, role)).collect();
         let size: usize =
             members.iter().map(|&(index, _)| 1 + nodes[index].traits.instructions as usize).sum();
-        let budget = INSTRUCTIONS_FOR_A_GLOBAL * nodes.len();
-        // With debug info, each part would leave a copy of the compile unit in the kept reader.
-        if nodes.len() < FEWEST_GLOBALS || size > budget || debug_info {
+        let Some(budget) = self.outline.reader_budget(debug_info).filter(|&budget| size <= budget) else {
             return read_part(context, bitcode, &named);
-        }
+        };
         let taken = kept.lock().take();
         let (mut reader, left) = match taken {
             Some(taken) => taken,

@@ -184,6 +184,11 @@ impl WorkerPool {
         Ok(outlined.map(|(outline, interface)| Outlined { outline, interface, timings: stopwatch.finish() }))
     }
 
+    pub fn open_reader(&self, job: Job<'_>, outline: &Outline) -> Result<()> {
+        // SAFETY: this holds no lock across a call into LLVM, and only stores a reader that is complete.
+        unsafe { self.run(job.name, |_| outline.open_reader(job.name, job.options.debug_info)) }
+    }
+
     /// Verifies the user's module and writes it as bitcode, both of which may recurse deeply.
     pub fn serialize(&self, name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
         // SAFETY: this takes no lock, and only reads the module.

@@ -105,7 +105,7 @@ impl Engine {
             input: JobInput::Whole(payload.source(), Inlining::default()),
             options: &recipe.options,
         };
-        let contents = match self.toolchain.compiler.outline(job)? {
+        let contents = match self.toolchain.compiler.outline_library(job)? {
             Some(mut outlined) => {
                 outlined.outline.export_all();
                 LazyCode::load(self, name, outlined, recipe, &mut importer)?
