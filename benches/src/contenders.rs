@@ -1,11 +1,10 @@
-//! Each JIT's way from a module to a callable function, as a competent user would set it up.
+//! Each other JIT's way from a module to a callable function, as a competent user would set it up.
 //! Building the module and freeing its code are not timed.
 
 use cranelift_codegen::ir::{AbiParam, InstBuilder, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Linkage, Module, default_libcall_names};
-use orcjit::JitBuilder;
 use orcjit::inkwell::OptimizationLevel;
 use orcjit::inkwell::context::Context;
 use orcjit::inkwell::passes::PassBuilderOptions;
@@ -13,31 +12,6 @@ use orcjit::inkwell::passes::PassBuilderOptions;
 use crate::peers::{self, Lljit, parse};
 use crate::record::{Operation, timed};
 use crate::workloads::Workload;
-
-pub fn orcjit_from_module(builder: JitBuilder, workload: &Workload) -> Operation<'_> {
-    let jit = builder.build().unwrap();
-    Box::new(move || {
-        let context = Context::create();
-        let module = parse(&context, &workload.ir);
-        timed(|| {
-            jit.add_module(&module)
-                .unwrap()
-                .function_unchecked::<unsafe extern "C" fn()>(&workload.entry)
-                .unwrap()
-        })
-        .0
-    })
-}
-
-pub fn orcjit_from_text<'a>(builder: JitBuilder, ir: &'a str, names: Vec<String>) -> Operation<'a> {
-    let jit = builder.build().unwrap();
-    Box::new(move || {
-        let look_up = |module: &orcjit::JitModule| {
-            names.iter().for_each(|name| assert_ne!(module.address(name).unwrap(), 0))
-        };
-        timed(|| jit.add_ir("module", ir).inspect(look_up).unwrap()).0
-    })
-}
 
 /// One engine for each module, since that is the only way to free a module's code.
 pub fn execution_engine(level: OptimizationLevel, workload: &Workload) -> Operation<'_> {

@@ -15,6 +15,10 @@ pub fn timed<R>(operation: impl FnOnce() -> R) -> (Duration, R) {
     (start.elapsed(), result)
 }
 
+pub fn header(title: &str, columns: &[&str]) -> String {
+    format!("\n{title}\n\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(columns.len()))
+}
+
 fn median(mut times: Vec<Duration>) -> Option<Duration> {
     times.sort_unstable();
     times.get(times.len() / 2).copied()

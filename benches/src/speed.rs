@@ -1,6 +1,7 @@
-//! orcjit beside its peers. It ends by printing the tables of `docs/performance.md`.
+//! orcjit beside its peers. It ends by printing its tables for `docs/performance.md`.
 
 mod contenders;
+mod ours;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/peers.rs"]
 mod peers;
@@ -13,14 +14,11 @@ use std::thread;
 use orcjit::Jit;
 use orcjit::inkwell::OptimizationLevel;
 
-use crate::contenders::{cranelift_tiny, execution_engine, lljit, orcjit_from_module, orcjit_from_text};
-use crate::record::{Operation, Record, timed};
+use crate::contenders::{cranelift_tiny, execution_engine, lljit};
+use crate::ours::{orcjit_from_module, orcjit_from_text};
+use crate::record::{Operation, Record, header, timed};
 use crate::running::Buffers;
 use crate::workloads::Workload;
-
-fn header(title: &str, columns: &[&str]) -> String {
-    format!("\n{title}\n\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(columns.len()))
-}
 
 fn without_passes(record: &mut Record, workloads: &[Workload]) -> String {
     let columns =
