@@ -85,5 +85,5 @@ pub mod manual {
 }
 
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"), include_str!("../docs/frontends.md"))]
 struct Manual;
