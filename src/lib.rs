@@ -70,6 +70,8 @@ pub use crate::api::input::{Input, IrModule};
 pub use crate::api::jit::Jit;
 pub use crate::api::module::JitModule;
 pub use crate::api::module_builder::ModuleBuilder;
+#[doc(hidden)]
+pub use crate::api::process;
 pub use crate::api::replaceable::{Replaceable, Replaced};
 pub use crate::api::symbol::Symbol;
 pub use crate::base::error::{Error, Result};

@@ -11,5 +11,6 @@ pub(crate) mod input;
 pub(crate) mod jit;
 pub(crate) mod module;
 pub(crate) mod module_builder;
+pub mod process;
 pub(crate) mod replaceable;
 pub(crate) mod symbol;

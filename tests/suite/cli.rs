@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::fs;
+use std::process::Output;
 
 use crate::support::{orcjit, stdout, text, with_input};
 
@@ -103,4 +104,78 @@ fn selftest_passes() {
 fn selftest_takes_a_scenarios_former_name() {
     let run = |name| stdout(orcjit().args(["selftest", "--only", name]).output().unwrap());
     assert_eq!(run("F2"), run("half"));
+}
+
+/// What is on standard error before the last line, and that line as JSON.
+fn stats(output: &Output) -> (String, serde_json::Value) {
+    let printed = text(&output.stderr);
+    let (before, last) = printed.trim_end().rsplit_once('\n').unwrap_or(("", &printed));
+    (before.into(), serde_json::from_str(last).unwrap_or_else(|_| panic!("{output:?}")))
+}
+
+#[test]
+fn stats_count_what_was_compiled() {
+    let ir = "define i32 @main() { ret i32 0 }  define void @unused() { ret void }";
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path().to_str().unwrap();
+    for (arguments, functions, cached) in [
+        (&["check"][..], 2, false),
+        (&["run", "--lazy"], 1, false),
+        (&["run", "--cache", cache], 2, false),
+        (&["run", "--cache", cache], 2, true),
+    ] {
+        let (before, json) = stats(&with_input(orcjit().args(arguments).args(["-", "--stats"]), ir));
+        assert_eq!(before, "");
+        assert!(json["llvm_functions"] == functions && json["baseline_functions"] == 0, "{json}");
+        assert!(json["cached"] == cached && json["size"].as_u64() > Some(0), "{json}");
+        for phase in ["read_ms", "prepare_ms", "optimize_ms", "generate_ms", "link_ms"] {
+            assert_eq!(json[phase].as_f64().unwrap() > 0.0, !cached || phase == "link_ms", "{json}");
+        }
+    }
+    assert_eq!(text(&with_input(orcjit().args(["run", "-"]), ir).stderr), "");
+}
+
+#[test]
+fn stats_come_after_all_that_the_program_writes() {
+    let write = if cfg!(windows) { "_write" } else { "write" };
+    let says = |name: &str| {
+        let letter = &name[..1];
+        format!(
+            "@{name}.text = constant [1 x i8] c\"{letter}\"
+             define void @{name}() {{ call i32 @{write}(i32 2, ptr @{name}.text, i64 1)  ret void }}\n"
+        )
+    };
+    for ending in ["ret i32 3", "call void @exit(i32 3)  unreachable"] {
+        let ir = format!(
+            "declare i32 @{write}(i32, ptr, i64)  declare i32 @atexit(ptr)  declare void @exit(i32)
+             @llvm.global_dtors = appending global [1 x {{ i32, ptr, ptr }}]
+                 [{{ i32, ptr, ptr }} {{ i32 65535, ptr @destructor, ptr null }}]
+             define i32 @main() {{ call i32 @atexit(ptr @handler)  {ending} }}\n"
+        ) + &says("handler")
+            + &says("destructor");
+        let output = with_input(orcjit().args(["run", "--stats", "-"]), ir);
+        assert_eq!((output.status.code(), &*stats(&output).0), (Some(3), "hd"));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stats_come_once_and_after_a_buffered_stderr() {
+    let ir = r#"@stderr = external global ptr  @text = constant [9 x i8] c"buffered\00"
+        declare i32 @fork()  declare i32 @wait(ptr)  declare i32 @fputs(ptr, ptr)
+        declare i32 @setvbuf(ptr, ptr, i32, i64)
+        define i32 @main() {
+          %child = call i32 @fork()
+          %is_child = icmp eq i32 %child, 0
+          br i1 %is_child, label %end, label %parent
+        parent:
+          call i32 @wait(ptr null)
+          %stream = load ptr, ptr @stderr
+          call i32 @setvbuf(ptr %stream, ptr null, i32 0, i64 4096)
+          call i32 @fputs(ptr @text, ptr %stream)
+          br label %end
+        end:
+          ret i32 0
+        }"#;
+    assert_eq!(stats(&with_input(orcjit().args(["run", "--stats", "-"]), ir)).0, "buffered");
 }

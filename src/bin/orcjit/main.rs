@@ -7,6 +7,7 @@
 mod host;
 mod options;
 mod selftest;
+mod stats;
 
 use std::error::Error;
 use std::ffi::{OsString, c_char, c_int};
@@ -27,7 +28,7 @@ extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
     let CommandLine { command, options } = CommandLine::parse();
     let outcome = match command {
         Command::Run { files, arguments } => run(&options, &files, arguments),
-        Command::Check { files } => link(&options, &files).map(|_| 0),
+        Command::Check { files } => check(&options, &files).map(|()| 0),
         Command::Emit { file, asm, target, output } => {
             emit(&options, file, asm, target.as_deref(), output.as_deref()).map(|()| 0)
         }
@@ -81,9 +82,23 @@ fn link(options: &Options, files: &[PathBuf]) -> Outcome<JitModule> {
     Ok(jit.add_all(files.iter().map(|file| input(file, &piped)))?)
 }
 
+fn check(options: &Options, files: &[PathBuf]) -> Outcome<()> {
+    let module = link(options, files)?;
+    if options.stats {
+        stats::print(&module);
+    }
+    Ok(())
+}
+
 fn run(options: &Options, files: &[PathBuf], arguments: Vec<OsString>) -> Outcome<c_int> {
+    if options.stats {
+        stats::hook_exit();
+    }
     // The module is never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
-    let module = Box::leak(Box::new(link(options, files)?));
+    let module = &*Box::leak(Box::new(link(options, files)?));
+    if options.stats {
+        stats::print_at_exit(module);
+    }
     // SAFETY: the user asked for this program to run, and the process is there for nothing else.
     Ok(unsafe { module.run_main(iter::once(files[0].clone().into()).chain(arguments)) }?)
 }

@@ -95,6 +95,9 @@ pub struct Options {
     /// Write the IR, assembly and object of what is compiled to this folder
     #[arg(long, global = true, value_name = "DIR")]
     dump: Option<PathBuf>,
+    /// After `run` or `check`, print times, size and counts to standard error, as one line of JSON
+    #[arg(long, global = true)]
+    pub stats: bool,
     /// Read and compile in a child process, so that a crash of LLVM is an error
     #[arg(long, global = true)]
     compile_process: bool,

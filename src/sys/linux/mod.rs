@@ -31,5 +31,5 @@ pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::{Library, find_in_process};
 pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{
-    SavedErrno, address_space_is_limited, after_thread_destructors, on_exit, on_fork,
+    SavedErrno, address_space_is_limited, after_thread_destructors, flush_standard_streams, on_exit, on_fork,
 };

@@ -18,6 +18,21 @@ pub(crate) fn on_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// Flushes C's `stdout` and `stderr`. `fflush(NULL)` would wait for a thread that is reading `stdin`.
+pub(crate) fn flush_standard_streams() {
+    unsafe extern "C" {
+        #[cfg_attr(target_os = "macos", link_name = "__stdoutp")]
+        static mut stdout: *mut libc::FILE;
+        #[cfg_attr(target_os = "macos", link_name = "__stderrp")]
+        static mut stderr: *mut libc::FILE;
+    }
+    // SAFETY: libc's standard streams are statics, which stay valid even after `fclose`.
+    unsafe {
+        libc::fflush(stdout);
+        libc::fflush(stderr);
+    }
+}
+
 /// Calls `handler` when this thread ends, as late as possible: destructors of other keys may
 /// still use thread-locals. Every call must pass the same handler, which may be called twice.
 pub(crate) fn after_thread_destructors(handler: fn()) {

@@ -49,6 +49,21 @@ pub(crate) fn on_quick_exit(handler: extern "C" fn()) {
     register(at_quick_exit, c"_crt_at_quick_exit", handler);
 }
 
+/// Flushes `stdout` and `stderr` in the C runtime that modules call.
+pub(crate) fn flush_standard_streams() {
+    let (Some(stream), Some(flush)) = (find_in_c_runtime(c"__acrt_iob_func"), find_in_c_runtime(c"fflush"))
+    else {
+        return;
+    };
+    // SAFETY: these are the functions' types in the UCRT, whose streams 1 and 2 always exist.
+    unsafe {
+        let stream = transmute::<usize, unsafe extern "C" fn(u32) -> *mut c_void>(stream);
+        let flush = transmute::<usize, unsafe extern "C" fn(*mut c_void) -> c_int>(flush);
+        flush(stream(1));
+        flush(stream(2));
+    }
+}
+
 type Handlers = RefCell<Vec<Box<dyn FnOnce()>>>;
 
 thread_local! {
