@@ -65,7 +65,7 @@ impl<'a> Stopwatch<'a> {
         crate::sys::sync::outside_llvm(|| {
             use tracing::info_span;
             let module = self.module;
-            self.span = None;
+            drop(self.span.take());
             let span = match phase {
                 Phase::Read => info_span!(target: "orcjit", "read", module),
                 Phase::Prepare => info_span!(target: "orcjit", "prepare", module),

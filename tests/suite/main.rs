@@ -39,6 +39,8 @@ mod narrow;
 mod programs;
 mod replaceable;
 mod reuse;
+#[cfg(feature = "tracing")]
+mod spans;
 mod startup;
 mod tensor;
 #[cfg(feature = "cli")]

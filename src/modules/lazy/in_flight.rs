@@ -1,5 +1,6 @@
 //! Lets threads that need the same part at the same time share one compile of it.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
@@ -10,6 +11,11 @@ use crate::sys::sync::{ThreadId, wait_until};
 
 /// An object, and what compiling it took.
 type Compiled = (Vec<u8>, Work);
+
+thread_local! {
+    /// How many compiles this thread is doing that others may wait for.
+    static OWN_COMPILES: Cell<usize> = const { Cell::new(0) };
+}
 
 struct Compile {
     thread: ThreadId,
@@ -35,7 +41,9 @@ impl InFlight {
     pub fn join(&mut self, members: &Members) -> CompileShare {
         let own = Arc::new(Compile { thread: ThreadId::current(), object: OnceLock::new() });
         let compile = Arc::clone(self.0.entry(members.clone()).or_insert_with(|| Arc::clone(&own)));
-        CompileShare { is_first: Arc::ptr_eq(&compile, &own), compile }
+        let is_first = Arc::ptr_eq(&compile, &own);
+        OWN_COMPILES.set(OWN_COMPILES.get() + usize::from(is_first));
+        CompileShare { is_first, compile }
     }
 
     /// Frees the objects of the parts that will never be planned again.
@@ -48,12 +56,16 @@ impl CompileShare {
     /// The part's object: from the thread that planned it first, or else from `compile`.
     ///
     /// Waiting for that thread cannot deadlock, since a compile itself waits for no lock but `fork`'s.
+    /// A `tracing` subscriber can look a function up in the middle of a compile, so such a lookup does
+    /// not wait.
     pub fn object(self, compile: impl FnOnce() -> Result<Compiled>) -> Result<Compiled> {
         let Compile { thread, object } = &*self.compile;
         if self.is_first {
             return compile().inspect(|code| drop(object.set(Some(code.clone()))));
         }
-        wait_until(|| object.get().is_some() || thread.is_lost());
+        if OWN_COMPILES.get() == 0 {
+            wait_until(|| object.get().is_some() || thread.is_lost());
+        }
         object.get().cloned().flatten().map_or_else(compile, Ok)
     }
 }
@@ -62,6 +74,7 @@ impl Drop for CompileShare {
     /// Releases the waiting threads if the compile has failed, panicked or never begun.
     fn drop(&mut self) {
         if self.is_first {
+            OWN_COMPILES.set(OWN_COMPILES.get() - 1);
             let _ = self.compile.object.set(None);
         }
     }
