@@ -224,9 +224,7 @@ impl Jit {
     /// # Errors
     /// [`Error::NotFound`] if nothing defines the name. Also any error of a lazy module in compiling it.
     pub fn address(&self, name: &str) -> Result<usize> {
-        let not_found =
-            || Error::NotFound { module: "the JIT".into(), symbol: name.to_owned(), nearest: None };
-        self.engine.address(name, &self.sources())?.ok_or_else(not_found)
+        self.engine.address(name, &self.sources())
     }
 
     /// The function, internal ones too, whose code holds `address`. See [`Symbol`].

@@ -223,6 +223,7 @@ impl JitModule {
                 symbol: name.to_owned(),
                 defined: defined.to_owned(),
                 requested: requested(),
+                called_in: None,
             })
         };
         match &export.contract {

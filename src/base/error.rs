@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::hint::{Hint, SupportLibrary};
 use super::remedy::Remedy;
 
 /// A result whose error is an [`Error`].
@@ -37,7 +38,15 @@ pub enum Error {
     /// The text of `module` has a syntax error. `line` and `column` count from 1, and `column`
     /// counts the characters of `source_line`.
     #[non_exhaustive]
-    Parse { module: String, line: u32, column: u32, message: String, source_line: String },
+    Parse {
+        module: String,
+        line: u32,
+        column: u32,
+        message: String,
+        source_line: String,
+        #[doc(hidden)]
+        remedy: Option<Remedy>,
+    },
 
     /// LLVM's verifier refuses `module`, or its metadata is malformed.
     #[non_exhaustive]
@@ -54,7 +63,12 @@ pub enum Error {
 
     /// `module` uses `symbols` that nothing defines.
     #[non_exhaustive]
-    MissingSymbols { module: String, symbols: Vec<String> },
+    MissingSymbols {
+        module: String,
+        symbols: Vec<String>,
+        #[doc(hidden)]
+        hints: Box<[Hint]>,
+    },
 
     /// The code of `module` could not be linked.
     #[non_exhaustive]
@@ -69,13 +83,28 @@ pub enum Error {
     #[non_exhaustive]
     Memory { purpose: String, source: io::Error },
 
-    /// `module` exports no `symbol`.
+    /// `module` exports no `symbol`. From [`Jit::address`](crate::Jit::address), `module` is "the JIT".
     #[non_exhaustive]
-    NotFound { module: String, symbol: String, nearest: Option<String> },
+    NotFound {
+        module: String,
+        symbol: String,
+        nearest: Option<String>,
+        #[doc(hidden)]
+        hints: Box<[Hint]>,
+        #[doc(hidden)]
+        is_jit_wide: bool,
+    },
 
-    /// `symbol` was `requested` with another type than it is `defined` with.
+    /// `symbol` was `requested`, by a lookup or by a call in a module, with another type than it is
+    /// `defined` with.
     #[non_exhaustive]
-    Signature { symbol: String, defined: String, requested: String },
+    Signature {
+        symbol: String,
+        defined: String,
+        requested: String,
+        #[doc(hidden)]
+        called_in: Option<Box<str>>,
+    },
 
     /// `symbol` cannot run without `features` that this CPU lacks.
     #[non_exhaustive]
@@ -116,9 +145,11 @@ impl Error {
         Self::Option { option, value: value.to_owned(), reason: reason.into(), nearest: None }
     }
 
-    /// Sets the remedy of a `Format` or a `Link` error. That of any other follows from its variant.
+    /// Sets the remedy of a `Format`, `Parse` or `Link` error. That of any other follows from its variant.
     pub(crate) fn with_remedy(mut self, new: Remedy) -> Self {
-        if let Self::Format { remedy, .. } | Self::Link { remedy, .. } = &mut self {
+        if let Self::Format { remedy, .. } | Self::Parse { remedy, .. } | Self::Link { remedy, .. } =
+            &mut self
+        {
             *remedy = Some(new);
         }
         self
@@ -126,7 +157,14 @@ impl Error {
 
     pub(crate) fn remedy(&self) -> Option<Remedy> {
         match self {
-            Self::Format { remedy, .. } | Self::Link { remedy, .. } => *remedy,
+            Self::Format { remedy, .. } | Self::Parse { remedy, .. } | Self::Link { remedy, .. } => *remedy,
+            // A hint has named the library to load already.
+            Self::MissingSymbols { symbols, hints, .. }
+                if !hints.is_empty()
+                    && symbols.iter().all(|name| SupportLibrary::of_symbol(name).is_some()) =>
+            {
+                None
+            }
             Self::MissingSymbols { .. } => Some(Remedy::DefineSymbols),
             Self::ConstructorsPending { .. } => Some(Remedy::RunConstructors),
             _ => None,

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::error::Error;
+use super::hint::{Cause, Hint};
 use super::remedy::Caller;
 
 impl Display for Error {
@@ -17,15 +18,55 @@ impl Error {
     pub fn message_for(&self, caller: Caller) -> impl Display {
         fmt::from_fn(move |f| {
             self.write_problem(f)?;
+            if let Self::MissingSymbols { hints, .. } | Self::NotFound { hints, .. } = self {
+                for Hint(cause) in hints {
+                    f.write_str("\n  help: ")?;
+                    self.write_cause(f, cause, caller)?;
+                }
+            }
             self.remedy().map_or(Ok(()), |remedy| write!(f, "\n  help: {}", remedy.text(caller)))
         })
+    }
+
+    fn write_cause(&self, f: &mut Formatter<'_>, cause: &Cause, caller: Caller) -> fmt::Result {
+        let is_one_of_many = matches!(self, Self::MissingSymbols { symbols, .. } if symbols.len() > 1);
+        let subject = |symbol| if is_one_of_many { format!("`{}`", Name(symbol)) } else { "it".into() };
+        match cause {
+            Cause::Misspelt { symbol, nearest } if is_one_of_many => {
+                write!(f, "did you mean `{}` for `{}`?", Name(nearest), Name(symbol))
+            }
+            Cause::Misspelt { nearest, .. } => write!(f, "did you mean `{}`?", Name(nearest)),
+            Cause::Internal { symbol, module } => {
+                write!(f, "{} is internal to {}: give it external linkage", subject(symbol), Name(module))
+            }
+            Cause::Hidden { symbol, module } => {
+                write!(f, "{} is hidden in {}: give it default visibility", subject(symbol), Name(module))
+            }
+            Cause::Isolated { symbol, module } => {
+                write!(f, "{} is in {}, but this JIT's modules are isolated", subject(symbol), Name(module))
+            }
+            Cause::Empty => f.write_str(
+                "the module was empty when it was added, and what is built into it later is not seen: \
+                 add it once it is complete",
+            ),
+            Cause::NotLoaded(library, os) => match (library.file_name(*os), caller.means()) {
+                (Some(file), [_, load, _]) => {
+                    write!(f, "this needs {}: load {file} with {load}", library.description())
+                }
+                (None, _) => write!(
+                    f,
+                    "this needs {}, libmvec, which only Linux has: compile without -fveclib",
+                    library.description()
+                ),
+            },
+        }
     }
 
     fn write_problem(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io { path, source } => write!(f, "cannot read {}: {source}", Name(&path.to_string_lossy())),
             Self::Format { module, reason, .. } => write!(f, "{} {}", Name(module), Lines(reason)),
-            Self::Parse { module, line, column, message, source_line } => {
+            Self::Parse { module, line, column, message, source_line, .. } => {
                 write!(
                     f,
                     "{}:{line}:{column}: {}\n{}",
@@ -50,15 +91,24 @@ impl Error {
                     advice(reason)
                 )
             }
-            Self::MissingSymbols { module, symbols } => {
+            Self::MissingSymbols { module, symbols, .. } => {
                 write!(f, "{} uses {}, which nothing defines", Name(module), List(symbols))
             }
             Self::Link { module, reason, .. } => write!(f, "cannot link {}: {}", Name(module), Lines(reason)),
             Self::Memory { purpose, source } => write!(f, "cannot get {purpose}: {source}"),
-            Self::NotFound { module, symbol, nearest } => {
+            Self::NotFound { symbol, is_jit_wide: true, .. } => {
+                write!(f, "nothing in the JIT, its libraries or the process defines `{}`", Name(symbol))
+            }
+            Self::NotFound { module, symbol, nearest, hints, .. } => {
+                // A known cause is better than a guess.
+                let nearest = if hints.is_empty() { nearest } else { &None };
                 write!(f, "{} does not export `{}`{}", Name(module), Name(symbol), Nearest(nearest))
             }
-            Self::Signature { symbol, defined, requested } => {
+            Self::Signature { symbol, defined, requested, called_in: Some(module) } => {
+                let [symbol, defined, requested, module] = [symbol, defined, requested, &**module].map(Name);
+                write!(f, "`{symbol}` is defined as `{defined}`, but is called as `{requested}` in {module}")
+            }
+            Self::Signature { symbol, defined, requested, called_in: None } => {
                 write!(
                     f,
                     "`{}` is defined as `{}`, but was requested as `{requested}`",

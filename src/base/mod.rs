@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod error;
+pub(crate) mod hint;
 pub(crate) mod layout;
 mod message;
 pub(crate) mod platform;

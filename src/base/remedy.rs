@@ -26,11 +26,17 @@ pub enum Remedy {
     RecompileWithoutX18,
     /// The compiler-rt that orcjit embeds writes x18.
     RebuildBuiltinsWithoutX18,
+    /// The text is from the LLVM release `theirs` or a later one, and we are linked to `ours`.
+    MatchLlvm {
+        theirs: u32,
+        ours: u32,
+    },
 }
 
-impl Remedy {
-    pub(super) fn text(self, caller: Caller) -> String {
-        let [define, load, start] = match caller {
+impl Caller {
+    /// How this caller defines a name, loads a library, and runs constructors.
+    pub(super) fn means(self) -> [&'static str; 3] {
+        match self {
             Caller::Rust => ["`Jit::define`", "`Jit::load_library`", "`JitModule::run_constructors`"],
             Caller::C => [
                 "`orcjit_jit_define_function`",
@@ -39,8 +45,18 @@ impl Remedy {
             ],
             Caller::Python => ["`Jit.define`", "`Jit.load_library`", "`Module.run_constructors`"],
             Caller::CommandLine => ["another input file", "`--load`", "`orcjit run`"],
-        };
+        }
+    }
+}
+
+impl Remedy {
+    pub(super) fn text(self, caller: Caller) -> String {
+        let [define, load, start] = caller.means();
         match self {
+            Self::MatchLlvm { theirs, ours } => format!(
+                "this text is from a newer LLVM ({theirs} or later) than the LLVM {ours} that orcjit was built \
+                 with: make it with LLVM {ours} or older, or build orcjit with the newer LLVM"
+            ),
             Self::DefineSymbols => {
                 format!("define what is missing with {define}, or load the library that has it with {load}")
             }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::inline::{Assumption, Inlining};
+use super::locals::LocalNames;
 use super::phases::Timings;
 use super::split::{Outline, Part};
 use crate::prepare::calls::DeclaredImport;
@@ -63,6 +64,9 @@ pub(crate) struct Interface {
     /// Whether any other import is one that LLVM added. Assembly can use names that the IR does not declare.
     pub lists_all_imports: bool,
     pub assumptions: Vec<Assumption>,
+    pub locals: LocalNames,
+    /// Whether the IR defines nothing at all.
+    pub is_empty: bool,
 }
 
 impl Interface {

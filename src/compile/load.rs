@@ -2,6 +2,7 @@
 
 use super::inline::Inlining;
 use super::job::{Interface, Options};
+use super::locals::LocalNames;
 use crate::base::error::Result;
 use crate::ffi::context::{Context, Module};
 use crate::prepare::calls;
@@ -18,8 +19,12 @@ pub(super) fn load<'c>(
 ) -> Result<(Module<'c>, Interface)> {
     let mut module = read::read(context, name, source, target, options.debug_info)?;
     let imports = calls::declared_imports(&module, target.platform);
+    let locals = module.globals().filter(|global| global.is_local() && !global.name().is_empty());
+    let locals =
+        locals.map(|global| LocalNames::hash(target.platform.source_name_of_ir(global.name()))).collect();
+    let is_empty = module.globals().all(|global| global.is_import()) && !module.has_assembly();
     let assumptions = inlining.import(&mut module, name, target.platform, options.debug_info)?;
-    Ok((module, Interface { imports, assumptions, ..Interface::default() }))
+    Ok((module, Interface { imports, assumptions, locals, is_empty, ..Interface::default() }))
 }
 
 /// What a module's own and inline assembly may do that its IR does not show.

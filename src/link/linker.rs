@@ -188,7 +188,7 @@ pub(crate) fn require_all<T>(module: &str, imports: &[Import], found: &[Option<T
     if symbols.is_empty() {
         Ok(())
     } else {
-        Err(Error::MissingSymbols { module: module.to_owned(), symbols })
+        Err(Error::MissingSymbols { module: module.to_owned(), symbols, hints: Box::default() })
     }
 }
 

@@ -10,8 +10,8 @@ use super::lazy;
 use super::loaded::{Code, Contents};
 use super::work::Work;
 use crate::base::error::Result;
-use crate::compile::{Assumption, Inlining, Interface, Job, JobInput, Phase, Stopwatch};
-use crate::link::{self, LinkUnit, Linked};
+use crate::compile::{Assumption, Inlining, Interface, Job, JobInput, LocalNames, Phase, Stopwatch};
+use crate::link::{self, Image, LinkUnit, Linked};
 use crate::read::Payload;
 use crate::runtime::tls;
 
@@ -45,10 +45,30 @@ fn compile<'a>(
     Ok(Compiled { object: Cow::Owned(artifact.code), interface: Some(artifact.interface) })
 }
 
+/// The inputs that are IR, each with its name.
+fn named_interfaces<'a>(
+    inputs: &'a [NamedInput<'_>],
+    compiled: &'a [Compiled<'_>],
+) -> Vec<(&'a str, &'a Interface)> {
+    let pairs = inputs.iter().zip(compiled);
+    pairs.filter_map(|((name, _), compiled)| Some((&**name, compiled.interface.as_ref()?))).collect()
+}
+
+/// The internal names of all inputs. Those of an object are known only if they are functions.
+fn local_names(compiled: &[Compiled<'_>], image: &Image) -> LocalNames {
+    let interfaces = compiled.iter().filter_map(|compiled| compiled.interface.as_ref());
+    let has_object = compiled.iter().any(|compiled| compiled.interface.is_none());
+    // The exported functions are among these too, but a search finds them as exports first.
+    let functions =
+        image.functions.iter().filter(|_| has_object).map(|function| LocalNames::hash(&function.name));
+    interfaces.flat_map(|interface| interface.locals.hashes()).chain(functions).collect()
+}
+
 /// Binds a unit's imports, and links it.
 fn link(
     name: &str,
     unit: LinkUnit<'_>,
+    inputs: &[(&str, &Interface)],
     origin: impl Fn(&[u8]) -> Origin,
     importer: &mut Importer<'_>,
 ) -> Result<Linked> {
@@ -57,7 +77,8 @@ fn link(
         .iter()
         .map(|import| importer.bind(&import.name, origin(&import.name)))
         .collect::<Result<_>>()?;
-    link::require_all(name, unit.imports(), &bindings)?;
+    link::require_all(name, unit.imports(), &bindings)
+        .map_err(|error| importer.scope(inputs).explain(error))?;
     lazy::compile_all(lazy::uncompiled(&bindings))?;
     unit.link(lazy::addresses(&bindings)?)
 }
@@ -68,7 +89,7 @@ pub(super) fn link_thunk(
     object: &[u8],
     importer: &mut Importer<'_>,
 ) -> Result<Linked> {
-    link(name, engine.toolchain.linker.open(name, &[(name, object)])?, |_| Origin::Generated, importer)
+    link(name, engine.toolchain.linker.open(name, &[(name, object)])?, &[], |_| Origin::Generated, importer)
 }
 
 pub(super) fn load_thunk(
@@ -79,7 +100,13 @@ pub(super) fn load_thunk(
 ) -> Result<Contents> {
     let Linked { image, symbols, startup } = link_thunk(engine, name, object, importer)?;
     let exports = symbols.into_iter().map(|symbol| Export::linked(symbol, None)).collect();
-    Ok(Contents { code: Code::Linked(image, Work::default()), exports, startup })
+    Ok(Contents {
+        code: Code::Linked(image, Work::default()),
+        exports,
+        startup,
+        locals: LocalNames::default(),
+        was_empty: false,
+    })
 }
 
 /// Makes the unit's weak definitions give way to those that the JIT can see already, and gives those.
@@ -125,10 +152,14 @@ pub(super) fn load(
                 );
             }
             if wrong.is_empty() {
-                let exports = exports(engine, &compiled, symbols, shared)?;
-                importer.check_calls(interfaces().flat_map(|interface| &interface.imports))?;
+                let exports = exports(engine, inputs, &compiled, symbols, shared)?;
+                for (input, interface) in named_interfaces(inputs, &compiled) {
+                    importer.check_calls(input, &interface.imports)?;
+                }
+                let locals = local_names(&compiled, &image);
+                let was_empty = interfaces().filter(|interface| interface.is_empty).count() == inputs.len();
                 work.size = image.size();
-                return Ok(Contents { code: Code::Linked(image, work), exports, startup });
+                return Ok(Contents { code: Code::Linked(image, work), exports, startup, locals, was_empty });
             }
         }
         refuted.extend(wrong);
@@ -159,13 +190,14 @@ fn link_inputs(
         }
         _ => Origin::Declared,
     };
-    Ok((link(name, unit, origin, importer)?, shared))
+    Ok((link(name, unit, &named_interfaces(inputs, compiled), origin, importer)?, shared))
 }
 
 /// The module's exports, each with the contract from the input that defines it. Fails if one input
 /// calls another's in a way that can only give garbage.
 fn exports(
     engine: &Engine,
+    inputs: &[NamedInput<'_>],
     compiled: &[Compiled<'_>],
     symbols: Vec<link::DefinedSymbol>,
     shared: Shared,
@@ -188,12 +220,11 @@ fn exports(
     }
     if compiled.len() > 1 {
         let by_name: HashMap<&[u8], &Export> = exports.iter().map(|export| (&*export.name, export)).collect();
-        for import in interfaces().flat_map(|(_, interface)| &interface.imports) {
-            imports::check_call(
-                engine,
-                import,
-                by_name.get(&*import.name).and_then(|export| export.callee_type()),
-            )?;
+        for (input, interface) in named_interfaces(inputs, compiled) {
+            for import in &interface.imports {
+                let callee = by_name.get(&*import.name).and_then(|export| export.callee_type());
+                imports::check_call(engine, input, import, callee)?;
+            }
         }
     }
     for (name, binding) in shared {

@@ -157,9 +157,12 @@ impl Engine {
     }
 
     /// What a new module would bind `name` to.
-    pub fn address(&self, name: &str, sources: &ImportSources) -> Result<Option<usize>> {
-        let name = self.toolchain.linker.platform.source_name_of_ir(name.as_bytes());
-        let binding = Importer::new(self, sources).bind(name, Origin::Declared)?;
-        binding.map(|binding| binding.address()).transpose()
+    pub fn address(&self, name: &str, sources: &ImportSources) -> Result<usize> {
+        let symbol = self.toolchain.linker.platform.source_name_of_ir(name.as_bytes());
+        let mut importer = Importer::new(self, sources);
+        match importer.bind(symbol, Origin::Declared)? {
+            Some(binding) => binding.address(),
+            None => Err(importer.scope(&[]).not_found(name)),
+        }
     }
 }

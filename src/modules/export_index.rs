@@ -32,6 +32,12 @@ impl ExportIndex {
         }
     }
 
+    /// Whether a module with a number below `before` exports `name`, going by the hash alone.
+    pub fn has(&self, name: &[u8], before: u64) -> bool {
+        let hash = self.hasher.hash_one(name);
+        self.exporters.lock().range((hash, 0)..(hash, before)).next().is_some()
+    }
+
     /// The newest module that exports `name`, among those whose numbers are below `before`.
     pub fn newest(&self, name: &[u8], mut before: u64) -> Option<Arc<LoadedModule>> {
         let hash = self.hasher.hash_one(name);

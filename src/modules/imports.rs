@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::explain::Scope;
 use super::inlinable::Inlinable;
 use super::{Engine, LoadedModule};
 use crate::base::error::{Error, Result};
-use crate::compile::{Assumption, split_library_symbol};
+use crate::compile::{Assumption, Interface, split_library_symbol};
 use crate::link::Builtins;
 use crate::prepare::calls::{self, DeclaredImport};
 use crate::runtime::handlers::Owner;
@@ -214,15 +215,25 @@ impl<'e> Importer<'e> {
         Ok(refuted)
     }
 
-    /// Fails if the module calls one of the names that have been bound in a way that can only give garbage.
-    pub fn check_calls<'a>(&self, imports: impl IntoIterator<Item = &'a DeclaredImport>) -> Result<()> {
-        imports.into_iter().try_for_each(|import| {
+    /// What the module could have linked to. `inputs` are its own, each with its name.
+    pub fn scope<'a>(&'a self, inputs: &'a [(&'a str, &'a Interface)]) -> Scope<'a> {
+        Scope {
+            engine: self.engine,
+            sources: self.sources,
+            number: self.loaded_as.unwrap_or(u64::MAX),
+            inputs,
+        }
+    }
+
+    /// Fails if the input `caller` calls one of the names that have been bound in a way that can only give garbage.
+    pub fn check_calls(&self, caller: &str, imports: &[DeclaredImport]) -> Result<()> {
+        imports.iter().try_for_each(|import| {
             let callee = match self.bindings.get(&import.name) {
                 Some(Some(Binding::Address(_, signature))) => signature.as_deref(),
                 Some(Some(Binding::Export(module, index))) => module.exports()[*index].callee_type(),
                 _ => None,
             };
-            check_call(self.engine, import, callee)
+            check_call(self.engine, caller, import, callee)
         })
     }
 }
@@ -231,7 +242,12 @@ impl<'e> Importer<'e> {
 pub(super) const DATA: &str = "data";
 
 /// `callee` is a signature or [`DATA`], if its type is known.
-pub(super) fn check_call(engine: &Engine, import: &DeclaredImport, callee: Option<&str>) -> Result<()> {
+pub(super) fn check_call(
+    engine: &Engine,
+    caller: &str,
+    import: &DeclaredImport,
+    callee: Option<&str>,
+) -> Result<()> {
     let Some(callee) = callee else { return Ok(()) };
     let platform = engine.toolchain.linker.platform;
     match import.calls.iter().find(|call| callee == DATA || calls::gives_garbage(platform, call, callee)) {
@@ -239,6 +255,7 @@ pub(super) fn check_call(engine: &Engine, import: &DeclaredImport, callee: Optio
             symbol: String::from_utf8_lossy(&import.name).into_owned(),
             defined: callee.to_owned(),
             requested: call.clone(),
+            called_in: Some(caller.into()),
         }),
         None => Ok(()),
     }

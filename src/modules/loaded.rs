@@ -16,9 +16,10 @@ use super::lazy::{self, LazyCode};
 use super::release::{self, Held};
 use super::slot::Slot;
 use super::start::StartState;
-use super::suggest::suggest;
+use super::symbol_table::SymbolTable;
 use super::work::Work;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
+use crate::compile::LocalNames;
 use crate::link::{Image, Startup};
 use crate::runtime::handlers::Owner;
 use crate::sys::sync::{self, Lock};
@@ -45,6 +46,9 @@ pub(super) struct Contents {
     pub code: Code,
     pub exports: Vec<Export>,
     pub startup: Startup,
+    pub locals: LocalNames,
+    /// Whether the inputs are IR that defines nothing at all.
+    pub was_empty: bool,
 }
 
 /// A module in memory, which unloads when its last `Arc` goes. Each module that links to it holds one.
@@ -55,8 +59,7 @@ pub(crate) struct LoadedModule {
     kind: Kind,
     pub(super) cycles: CycleState,
     has_been_imported: AtomicBool,
-    /// Sorted by name.
-    exports: Box<[Export]>,
+    pub(super) table: Arc<SymbolTable>,
     pub(super) start: StartState,
     /// What its destructors, exit handlers and their kin belong to, if it can have any.
     pub(super) owner: Option<Arc<Owner>>,
@@ -80,7 +83,7 @@ impl LoadedModule {
         contents: Contents,
         importer: Importer<'_>,
     ) -> Handle {
-        let Contents { code, mut exports, startup } = contents;
+        let Contents { code, mut exports, startup, locals, was_empty } = contents;
         exports.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let dependencies: Vec<_> = importer.dependencies.into_values().collect();
         let owner = importer.owner.or_else(|| (!startup.destructors.is_empty()).then(Arc::default));
@@ -92,7 +95,7 @@ impl LoadedModule {
             kind,
             cycles: CycleState::new(reaches_slot),
             has_been_imported: false.into(),
-            exports: exports.into(),
+            table: Arc::new(SymbolTable { module: name.into(), exports: exports.into(), locals, was_empty }),
             start: StartState::new(startup, &dependencies),
             owner,
             attachments: Lock::default(),
@@ -110,6 +113,7 @@ impl LoadedModule {
         }
         if !matches!(module.kind, Kind::Inlinable) {
             engine.modules_live.fetch_add(1, Relaxed);
+            engine.namespace.tables.lock().insert(module.number, Arc::clone(&module.table));
             engine.namespace.exports.as_ref().inspect(|exports| exports.insert(&module));
         }
         Handle::new(module)
@@ -122,28 +126,25 @@ impl LoadedModule {
 
     /// The names that other modules can link to.
     pub(super) fn visible_names(&self) -> impl Iterator<Item = &[u8]> {
-        self.exports.iter().filter(|export| !export.hidden).map(|export| &*export.name)
+        self.exports().iter().filter(|export| !export.hidden).map(|export| &*export.name)
     }
 
     pub fn exports(&self) -> &[Export] {
-        &self.exports
+        &self.table.exports
     }
 
     pub(super) fn export_index(&self, name: &[u8]) -> Option<usize> {
-        self.exports.binary_search_by(|export| (*export.name).cmp(name)).ok()
+        self.table.export_index(name)
     }
 
     pub(super) fn export(&self, name: &[u8]) -> Option<&Export> {
-        Some(&self.exports[self.export_index(name)?])
+        Some(&self.exports()[self.export_index(name)?])
     }
 
     /// As `export`, for a name that the user gave.
     pub fn require(&self, name: &[u8]) -> Result<&Export> {
-        self.export(self.engine.toolchain.linker.platform.source_name_of_ir(name)).ok_or_else(|| {
-            let symbol = String::from_utf8_lossy(name).into_owned();
-            let nearest = suggest(&self.exports, |export| &export.name, name);
-            Error::NotFound { module: self.name.to_string(), nearest, symbol }
-        })
+        let symbol = self.engine.toolchain.linker.platform.source_name_of_ir(name);
+        self.export(symbol).ok_or_else(|| self.table.not_found(name, symbol))
     }
 
     pub(super) fn lazy_code(&self) -> Option<&LazyCode> {
@@ -195,7 +196,7 @@ impl LoadedModule {
 
     /// Has a lazy module compile all of its exports, in one part.
     pub fn compile_exports(self: &Arc<Self>) -> Result<()> {
-        let names = self.exports.iter().map(|export| &*export.name);
+        let names = self.exports().iter().map(|export| &*export.name);
         self.lazy_code().map_or(Ok(()), |lazy| lazy::compile_all(lazy.request(self, names)))
     }
 
@@ -256,6 +257,7 @@ impl Drop for LoadedModule {
         references.extend(self.slot().into_iter().flat_map(|slot| slot.take_bodies()));
         if !matches!(self.kind, Kind::Inlinable) {
             self.engine.namespace.exports.as_ref().inspect(|exports| exports.remove(self));
+            self.engine.namespace.tables.lock().remove(&self.number);
             self.engine.modules_live.fetch_sub(1, Relaxed);
         }
         let attachments = mem::take(self.attachments.get_mut());

@@ -1,12 +1,13 @@
 //! All that a JIT's modules can link to, apart from the builtins.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Weak};
 
 use super::export_index::ExportIndex;
 use super::imports::Binding;
+use super::symbol_table::SymbolTable;
 use super::{LoadedModule, cycles};
 use crate::base::error::{Error, Result};
 use crate::runtime::tls;
@@ -39,6 +40,8 @@ pub(crate) struct Namespace {
     host_definitions: Lock<HashMap<Box<[u8]>, HostDefinition>>,
     /// `None` if modules are kept from seeing each other.
     pub(super) exports: Option<ExportIndex>,
+    /// Each live module's names, by its number. Only the help in errors reads these.
+    pub(super) tables: Lock<BTreeMap<u64, Arc<SymbolTable>>>,
     libraries: Lock<Vec<Arc<Library>>>,
     /// The control variables that stand for libraries' own thread-locals.
     native_thread_locals: Lock<HashMap<CString, Box<tls::Native>>>,
@@ -121,6 +124,29 @@ impl Namespace {
             (Binding::Address(*address, signature.clone()), module)
         };
         module.iter().all(cycles::is_alive).then_some((binding, module))
+    }
+
+    /// The names that the host has defined. `None` if there are more than `most`.
+    pub(super) fn host_names(&self, most: usize) -> Option<Vec<Box<[u8]>>> {
+        let defined = self.host_definitions.lock();
+        let live = defined.iter().filter(|(_, definition)| !definition.is_gone());
+        (defined.len() <= most).then(|| live.map(|(name, _)| name.clone()).collect())
+    }
+
+    /// Whether the host, or a module with a number below `before`, defines `name`.
+    pub(super) fn has(&self, name: &[u8], before: u64) -> bool {
+        let is_hosts = self.host_definitions.lock().get(name).is_some_and(|definition| !definition.is_gone());
+        is_hosts || self.exports.as_ref().is_some_and(|exports| exports.has(name, before))
+    }
+
+    /// The tables of at most `count` modules with numbers below `before`. Half are the newest, and half the
+    /// oldest, which tend to be a language's prelude.
+    pub(super) fn sample_tables(&self, before: u64, count: usize) -> Vec<Arc<SymbolTable>> {
+        let tables = self.tables.lock();
+        let mut visible = tables.range(..before).map(|(_, table)| Arc::clone(table));
+        let mut sample: Vec<_> = visible.by_ref().rev().take(count / 2).collect();
+        sample.extend(visible.take(count / 2));
+        sample
     }
 
     /// A symbol's address, and its library unless it is the process's.

@@ -16,6 +16,24 @@ pub(super) fn suggest<T>(items: &[T], name: impl Fn(&T) -> &[u8], missing: &[u8]
     found.or_else(|| close_neighbour(items, &name, missing))
 }
 
+/// Each name that is one edit from `name`, where what the edit adds is a letter, a digit, `_` or `.`.
+/// There are about 130 for each byte, so a long name gets none.
+pub(super) fn single_edits(name: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let positions = if name.len() <= 64 { name.len() + 1 } else { 0 };
+    let splits = (0..positions).map(|at| name.split_at(at));
+    let swapped = splits
+        .clone()
+        .filter_map(|(head, rest)| Some([head, rest.get(1..2)?, &rest[..1], &rest[2..]].concat()));
+    let removed = splits.clone().filter_map(|(head, rest)| Some([head, rest.get(1..)?].concat()));
+    let with_new_byte = splits.flat_map(|(head, rest)| {
+        let bytes = (b'a'..=b'z').chain(b'A'..=b'Z').chain(b'0'..=b'9').chain(*b"_.");
+        bytes.flat_map(move |byte| {
+            [Some(rest), rest.get(1..)].into_iter().flatten().map(move |tail| [head, &[byte], tail].concat())
+        })
+    });
+    swapped.chain(removed).chain(with_new_byte)
+}
+
 /// Walks down the sorted names as if they were a trie, and tries each edit at each byte on the way.
 fn one_edit_away<'a, T>(mut items: &'a [T], name: impl Fn(&T) -> &[u8], missing: &[u8]) -> Option<&'a T> {
     for at in 0..=missing.len() {
@@ -89,6 +107,7 @@ mod tests {
                     Some(wanted),
                     "{typo}"
                 );
+                assert!(single_edits(typo.as_bytes()).any(|edited| edited == wanted.as_bytes()), "{typo}");
             }
         }
         assert_eq!(suggest(&names, |name| name.as_bytes(), b"something_else"), None);

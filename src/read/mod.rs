@@ -2,6 +2,7 @@
 //! meant for the target.
 
 pub(crate) mod limits;
+mod newer;
 mod payload;
 mod sniff;
 mod text;
@@ -126,7 +127,11 @@ fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Res
         } else if error.message.contains("no longer supported") {
             error.message += " (convert this text to bitcode with the llvm-as of the LLVM that wrote it)";
         }
-        syntax_error(name, error)
+        let ours = llvm_version()[0];
+        match newer::release(text, &error, ours) {
+            Some(theirs) => syntax_error(name, error).with_remedy(Remedy::MatchLlvm { theirs, ours }),
+            None => syntax_error(name, error),
+        }
     })?;
     check_for_verifier(name, ModuleView::of(&parsed.module))?;
     Ok(parsed)
@@ -170,6 +175,7 @@ fn syntax_error(name: &str, error: SyntaxError) -> Error {
         column,
         message,
         source_line: String::from_utf8_lossy(&source_line).into_owned(),
+        remedy: None,
     }
 }
 

@@ -26,10 +26,13 @@ fn header(key: &CacheKey, body: &[u8]) -> Vec<u8> {
 const IMPORT: &[u8] = b"\0import ";
 const ASSUMPTION: &[u8] = b"\0assumes ";
 const MODULE: &[u8] = b"\0module";
+const LOCALS: &[u8] = b"\0locals";
+const EMPTY: &[u8] = b"\0empty";
 const ALL_IMPORTS: &str = "all imports";
 
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
-    let Interface { exports, imports, lists_all_imports, assumptions } = &artifact.interface;
+    let Interface { exports, imports, lists_all_imports, assumptions, locals, is_empty } =
+        &artifact.interface;
     let mut body = Vec::new();
     put(&mut body, &artifact.code);
     let mut record = |kind: &[u8], name: &[u8], second: &str, third: &str| {
@@ -44,6 +47,13 @@ pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     assumptions
         .iter()
         .for_each(|Assumption { library, symbol }| record(ASSUMPTION, symbol, &library.to_string(), ""));
+    let hashes: Vec<String> = locals.hashes().map(|hash| format!("{hash:08x}")).collect();
+    if !hashes.is_empty() {
+        record(LOCALS, b"", &hashes.join("\n"), "");
+    }
+    if *is_empty {
+        record(EMPTY, b"", "", "");
+    }
     if artifact.functions > 0 || *lists_all_imports {
         record(
             MODULE,
@@ -73,6 +83,11 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
                 .push(DeclaredImport { name: name.into(), calls: second.lines().map(Into::into).collect() });
         } else if let Some(symbol) = first.strip_prefix(ASSUMPTION) {
             interface.assumptions.push(Assumption { library: second.parse().ok()?, symbol: symbol.into() });
+        } else if first == LOCALS {
+            let hashes = second.lines().map(|hash| u32::from_str_radix(hash, 16).ok());
+            interface.locals = hashes.collect::<Option<_>>()?;
+        } else if first == EMPTY {
+            interface.is_empty = true;
         } else if first == MODULE {
             (functions, interface.lists_all_imports) = (second.parse().ok()?, third == ALL_IMPORTS);
         } else {

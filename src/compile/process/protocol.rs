@@ -87,7 +87,7 @@ pub(super) struct Reply {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Refusal {
     Format { reason: String, remedy: Option<Remedy> },
-    Parse { line: u32, column: u32, message: String, source_line: String },
+    Parse { line: u32, column: u32, message: String, source_line: String, remedy: Option<Remedy> },
     Invalid { function: Option<String>, reason: String },
     WrongTarget { found: String, expected: String },
     Compile { function: Option<String>, reason: String },
@@ -106,8 +106,8 @@ impl Refusal {
         let module = module.to_owned();
         match self {
             Self::Format { reason, remedy } => Error::Format { module, reason, remedy },
-            Self::Parse { line, column, message, source_line } => {
-                Error::Parse { module, line, column, message, source_line }
+            Self::Parse { line, column, message, source_line, remedy } => {
+                Error::Parse { module, line, column, message, source_line, remedy }
             }
             Self::Invalid { function, reason } => Error::Invalid { module, function, reason },
             Self::WrongTarget { found, expected } => Error::WrongTarget { module, found, expected },
@@ -120,8 +120,8 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         match error {
             Error::Format { reason, remedy, .. } => Self::Format { reason, remedy },
-            Error::Parse { line, column, message, source_line, .. } => {
-                Self::Parse { line, column, message, source_line }
+            Error::Parse { line, column, message, source_line, remedy, .. } => {
+                Self::Parse { line, column, message, source_line, remedy }
             }
             Error::Invalid { function, reason, .. } => Self::Invalid { function, reason },
             Error::WrongTarget { found, expected, .. } => Self::WrongTarget { found, expected },

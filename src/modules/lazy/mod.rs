@@ -61,7 +61,8 @@ impl LazyCode {
     ) -> Result<Contents> {
         let Outlined { outline, interface, timings } = outlined;
         let (platform, nodes) = (engine.toolchain.linker.platform, &outline.nodes);
-        bind_reachable(name, nodes, platform, importer)?;
+        bind_reachable(name, nodes, platform, importer)
+            .map_err(|error| importer.scope(&[(name, &interface)]).explain(error))?;
         let mut contracts: HashMap<_, _> =
             interface.exports.into_iter().map(|entry| (entry.name, entry.contract)).collect();
         let (mut node_index, mut exports) = (HashMap::new(), Vec::new());
@@ -81,7 +82,7 @@ impl LazyCode {
             }
             node_index.insert(name, index);
         }
-        importer.check_calls(&interface.imports)?;
+        importer.check_calls(name, &interface.imports)?;
         let with_bodies = nodes.iter().filter(|node| node.traits.is_import && node.traits.has_fixed_content);
         let mut request = Request::new((0..nodes.len()).filter(|&index| nodes[index].traits.is_loader_data));
         let lazy = Self {
@@ -100,7 +101,14 @@ impl LazyCode {
             // The module has no number yet, and is newer than all that have one.
             match lazy.advance(engine, name, u64::MAX, &mut request)? {
                 Progress::Linked(startup) => {
-                    return Ok(Contents { code: Code::Lazy(Box::new(lazy)), exports, startup });
+                    let (locals, was_empty) = (interface.locals, interface.is_empty);
+                    return Ok(Contents {
+                        code: Code::Lazy(Box::new(lazy)),
+                        exports,
+                        startup,
+                        locals,
+                        was_empty,
+                    });
                 }
                 Progress::BlockedOn(pending) => compile_all(pending)?,
             }
@@ -205,7 +213,8 @@ impl LazyCode {
                 request.compiled = Some(CompiledPart { members, object, work });
                 return Ok(Progress::BlockedOn(pending));
             }
-            let linked = unit.link(addresses(&bindings)?)?;
+            let linked =
+                unit.link(addresses(&bindings)?).map_err(|error| importer.scope(&[]).explain(error))?;
             work.timings += stopwatch.finish();
             if let Some(startup) = self.commit(&members, linked, work, &importer.dependencies) {
                 return Ok(Progress::Linked(startup));
