@@ -76,7 +76,7 @@ impl Server {
             Task::Whole(mut ir, output) => compile(ir.input(libraries), output).map(Product::Code),
             Task::Outline(mut ir) => workers
                 .outline(target, Job { name, input: ir.input(libraries), options: &options })
-                .map(Product::Outline),
+                .map(|outline| Product::Outline(Box::new(outline))),
             Task::Part(sent, members, output) => {
                 *outline = sent.or(outline.take());
                 let outline = outline.as_ref().ok_or_else(|| Error::format(name, "was never sent"))?;

@@ -186,7 +186,7 @@ impl ProcessPool {
         let mut process = self.take()?;
         let task = Task::Outline(process.ir(name, source, inlining)?);
         match self.run(process, &Request { name, options: options.clone(), task })? {
-            Product::Outline(outline) => Ok(outline),
+            Product::Outline(outline) => Ok(*outline),
             Product::Code(_) => Err(wrong_reply(name)),
         }
     }

@@ -73,7 +73,7 @@ pub(super) struct Request<'a, O> {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Product {
     Code(Artifact),
-    Outline(Option<Outlined>),
+    Outline(Box<Option<Outlined>>),
 }
 
 #[derive(Serialize, Deserialize)]
