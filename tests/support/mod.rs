@@ -3,7 +3,7 @@
 
 #[cfg(feature = "cli")]
 pub mod corpus;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub mod fork;
 pub mod modules;
 pub mod peers;
