@@ -74,6 +74,8 @@ pub use crate::api::module_builder::ModuleBuilder;
 pub use crate::api::process;
 pub use crate::api::replaceable::{Replaceable, Replaced};
 pub use crate::api::symbol::Symbol;
+#[doc(hidden)]
+pub use crate::api::untyped;
 pub use crate::base::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;

@@ -57,10 +57,10 @@
 // The OS refused memory.
 #define ORCJIT_ERROR_MEMORY 13
 
-// The module does not export the symbol.
+// The module does not export the symbol, or the JIT has nothing of that name.
 #define ORCJIT_ERROR_NOT_FOUND 14
 
-// The symbol has another type than was asked for.
+// The symbol has another type than was asked for, or than a module calls it with.
 #define ORCJIT_ERROR_SIGNATURE 15
 
 // The function needs features that this CPU lacks.
@@ -97,14 +97,39 @@ typedef struct orcjit_jit orcjit_jit;
 // Code that is linked and in memory.
 typedef struct orcjit_module orcjit_module;
 
+// Options for one module, for `orcjit_jit_add_with`. What is not set is as the JIT has it. They can be
+// used for any number of modules and JITs.
+typedef struct orcjit_module_options orcjit_module_options;
+
 // Options for a JIT or a compiler. Most values are checked when one of those is created.
 typedef struct orcjit_options orcjit_options;
+
+// A function whose body can be swapped while other threads call it. Every call goes through one indirect
+// jump, so pointers and modules from before a swap get the new body.
+typedef struct orcjit_replaceable orcjit_replaceable;
+
+// A body that has been replaced, and that calls may still be running in.
+typedef struct orcjit_replaced orcjit_replaced;
+
+// A function or a variable in memory. It keeps its module loaded.
+typedef struct orcjit_symbol orcjit_symbol;
+
+// A list of symbols, which it owns.
+typedef struct orcjit_symbols orcjit_symbols;
 
 // Observes a JIT and its modules, without keeping them.
 typedef struct orcjit_watch orcjit_watch;
 
 // Any function. Cast it to its real type to call it.
 typedef void (*orcjit_function)(void);
+
+// Gives the address of `name`, or null to leave the name to the JIT's usual search. `name` lasts for the
+// call. A resolver may use the JIT, and several threads may call it at once. It must return: it may not
+// throw or `longjmp`.
+typedef const void *(*orcjit_resolver)(void *data, const char *name);
+
+// Frees a callback's data. It may be called on any thread, and it must return.
+typedef void (*orcjit_release)(void *data);
 
 #ifdef __cplusplus
 extern "C" {
@@ -196,6 +221,27 @@ orcjit_error *orcjit_jit_add_all(const orcjit_jit *jit,
                                  const size_t *sizes,
                                  orcjit_module **out);
 
+// As `orcjit_jit_add_all`, with options for this module alone. Null `options` are the JIT's. The module
+// shares the JIT's names like any other.
+orcjit_error *orcjit_jit_add_with(const orcjit_jit *jit,
+                                  const orcjit_module_options *options,
+                                  size_t count,
+                                  const char *const *names,
+                                  const void *const *data,
+                                  const size_t *sizes,
+                                  orcjit_module **out);
+
+// Adds a runtime library, as IR text or bitcode, for the JIT's life. Later modules link to it, and those
+// with IR passes may inline it. Its globals exist once, and its constructors run with those of the first
+// module that uses it.
+orcjit_error *orcjit_jit_add_inlinable(const orcjit_jit *jit,
+                                       const char *name,
+                                       const void *data,
+                                       size_t size);
+
+// Looks up the address that a module added now would bind `name` to. The address keeps nothing loaded.
+orcjit_error *orcjit_jit_address(const orcjit_jit *jit, const char *name, void **out);
+
 // Gives a host function to modules that are added from now on. A name can be defined once.
 orcjit_error *orcjit_jit_define_function(const orcjit_jit *jit, const char *name, orcjit_function function);
 
@@ -228,6 +274,28 @@ orcjit_error *orcjit_module_function(const orcjit_module *module, const char *na
 // Looks up a global or a function, with no checks. The address is valid until the handle is freed.
 orcjit_error *orcjit_module_address(const orcjit_module *module, const char *name, void **out);
 
+// The name that the module was added under. It lasts as long as the handle. Null for null.
+const char *orcjit_module_name(const orcjit_module *module);
+
+// Finds a read-only section as it was linked, by the name that the object format gives it. On every
+// platform, ".llvm_stackmaps" finds LLVM's stack maps. If there is no such section, the call succeeds
+// with a null `out` and a `size` of 0. The bytes last as long as the handle.
+//
+// A lazy module only has the sections that its IR puts variables in by name. A module with stack maps is
+// never lazy.
+orcjit_error *orcjit_module_section(const orcjit_module *module,
+                                    const char *name,
+                                    const void **out,
+                                    size_t *size);
+
+// Reads a figure of what adding the module has taken. A lazy module's figures grow as lookups compile
+// more of it. The keys are:
+// - "read_ns", "prepare_ns", "optimize_ns", "generate_ns" and "link_ns": nanoseconds by the clock;
+// - "size": bytes of code and data in memory;
+// - "cached": 1 if the cache had all of the code, and otherwise 0;
+// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache.
+orcjit_error *orcjit_module_report(const orcjit_module *module, const char *key, uint64_t *out);
+
 // Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each
 // module's once. Constructors must not throw. Destructors then run at unload, or when the process exits.
 orcjit_error *orcjit_module_run_constructors(const orcjit_module *module);
@@ -235,6 +303,30 @@ orcjit_error *orcjit_module_run_constructors(const orcjit_module *module);
 // Frees a handle. The code unloads once no live module links to it, and no thread has
 // thread-local destructors in it.
 void orcjit_module_free(orcjit_module *module);
+
+// Options with nothing set. Never null.
+orcjit_module_options *orcjit_module_options_new(void);
+
+// Frees options. The modules that were added with them are not affected.
+void orcjit_module_options_free(orcjit_module_options *options);
+
+// As `orcjit_options_set_opt_level`.
+orcjit_error *orcjit_module_options_set_opt_level(orcjit_module_options *options, uint32_t level);
+
+// As `orcjit_options_set_passes`. The pipeline is checked when a module is added.
+orcjit_error *orcjit_module_options_set_passes(orcjit_module_options *options, const char *passes);
+
+// Sets a resolver, which is asked first for each name that the module uses and does not define. A lazy
+// module keeps it, and asks it for the code generator's own helpers, such as `memcpy`, when a lookup
+// compiles their caller.
+//
+// `data` is passed on, and may be null. Unless `release` is null, it is called once with `data`, when
+// neither the options nor a module has the resolver any more. If this call fails, that is before it returns.
+// A module can outlast its resolver, so `release` must not free what the answers point to.
+orcjit_error *orcjit_module_options_set_resolver(orcjit_module_options *options,
+                                                 orcjit_resolver resolver,
+                                                 void *data,
+                                                 orcjit_release release);
 
 // The default options, which are right for this host. Never null.
 orcjit_options *orcjit_options_new(void);
@@ -261,6 +353,10 @@ orcjit_error *orcjit_options_set_slab_size(orcjit_options *options, size_t bytes
 
 // Keeps modules from linking to each other's symbols.
 orcjit_error *orcjit_options_set_isolate_modules(orcjit_options *options, bool isolate);
+
+// Makes a weak, linkonce or common definition give way to one of the same name that the module would
+// import, as a dynamic linker does. Otherwise each module keeps its own. A hidden one never gives way.
+orcjit_error *orcjit_options_set_share_weak(orcjit_options *options, bool share);
 
 // Keeps code off AArch64's x18 on Linux too. On Apple and Windows that register is always reserved.
 orcjit_error *orcjit_options_set_reserve_x18(orcjit_options *options, bool reserve);
@@ -295,6 +391,111 @@ orcjit_error *orcjit_options_set_time_limit(orcjit_options *options, double seco
 // Fails a compile during which the compile process has more than this many bytes resident, LLVM's own
 // code included. The limit needs a compile process.
 orcjit_error *orcjit_options_set_memory_limit(orcjit_options *options, uint64_t bytes);
+
+// Defines `name` for modules that are added from now on, as a replaceable function. Its first body is the
+// function `body` of `module`, which it keeps loaded. `signature` is written, and each body is checked
+// against it, as for `orcjit_module_typed_function`.
+orcjit_error *orcjit_jit_define_replaceable(const orcjit_jit *jit,
+                                            const char *name,
+                                            const char *signature,
+                                            const orcjit_module *module,
+                                            const char *body,
+                                            orcjit_replaceable **out);
+
+// As `orcjit_jit_define_replaceable`, with no body yet, so that code can refer to a function before it is
+// written. A call before it has a body aborts the process with its name.
+orcjit_error *orcjit_jit_declare_replaceable(const orcjit_jit *jit,
+                                             const char *name,
+                                             const char *signature,
+                                             orcjit_replaceable **out);
+
+// Gives a pointer that always calls the current body. It may be called until the handle is freed.
+orcjit_error *orcjit_replaceable_function(const orcjit_replaceable *replaceable, orcjit_function *out);
+
+// Makes every call that begins from now on run the function `body` of `module`. If that has another
+// signature, the call fails and the current body stays.
+//
+// Calls that are under way finish in the old body, which stays loaded until `out` is given to
+// `orcjit_replaced_unload`, or the function goes. `out` may be null, for a host that never unloads a body.
+orcjit_error *orcjit_replaceable_replace(const orcjit_replaceable *replaceable,
+                                         const orcjit_module *module,
+                                         const char *body,
+                                         orcjit_replaced **out);
+
+// Frees a handle. The function and its bodies unload, and its name is free again, once no live module
+// calls it. Functions that only call themselves or each other are unloaded too.
+void orcjit_replaceable_free(orcjit_replaceable *replaceable);
+
+// Lets go of the old body, and frees the handle. The body's module unloads unless something else keeps it.
+// Null does nothing.
+//
+// Every call of the function that began before `orcjit_replaceable_replace` returned must have ended, calls
+// from JIT'd code included.
+void orcjit_replaced_unload(orcjit_replaced *replaced);
+
+// Frees the handle alone, which is safe at any time. The old body stays loaded as long as its function.
+void orcjit_replaced_free(orcjit_replaced *replaced);
+
+// Gives a function's type as its IR has it, with the attributes that change how it is called, such as
+// "i64 (ptr, i8 signext)". An object carries no types, so for its functions the call succeeds with a null
+// `out`. Fails for data. A lazy module compiles nothing for this.
+orcjit_error *orcjit_module_signature(const orcjit_module *module, const char *name, orcjit_buffer **out);
+
+// As `orcjit_module_function`, but fails unless the function's IR has this signature. An object carries no
+// types to check. Narrow integers arrive whole, however the IR extends them; where that takes a thunk,
+// `out` is the thunk.
+//
+// A signature is a result and parameters, such as "double (ptr, i64)" or "void ()". The types are `ptr`,
+// `float`, `double`, `i32`, `i64`, `i128` (not on Windows), `i1 zeroext` for `bool`, and `i8` and `i16`,
+// each followed by `signext` if C's type is signed and by `zeroext` if it is not.
+orcjit_error *orcjit_module_typed_function(const orcjit_module *module,
+                                           const char *name,
+                                           const char *signature,
+                                           orcjit_function *out);
+
+// As `orcjit_jit_define_function`, with the function's signature. A module whose call of it could only
+// give garbage is then refused with `ORCJIT_ERROR_SIGNATURE`. The signature is written as for
+// `orcjit_module_typed_function`, and its last parameter may be `...`.
+orcjit_error *orcjit_jit_define_typed_function(const orcjit_jit *jit,
+                                               const char *name,
+                                               const char *signature,
+                                               orcjit_function function);
+
+// Finds the function, internal ones too, whose code holds `address`. If there is none, or `address` is
+// null, the call succeeds with a null `out`. For a return address, ask for the byte before it.
+//
+// This takes a lock and allocates, so a signal handler should record addresses and name them later.
+orcjit_error *orcjit_jit_symbol_at(const orcjit_jit *jit, const void *address, orcjit_symbol **out);
+
+// Lists the functions and variables that `orcjit_module_address` finds, sorted by name. A lazy module
+// compiles them all first.
+orcjit_error *orcjit_module_symbols(const orcjit_module *module, orcjit_symbols **out);
+
+// How many symbols the list has. 0 for null.
+size_t orcjit_symbols_count(const orcjit_symbols *symbols);
+
+// A symbol, which lasts as long as the list and is freed with it. Null past the last one, and for null.
+const orcjit_symbol *orcjit_symbols_get(const orcjit_symbols *symbols, size_t index);
+
+// Frees a list and its symbols.
+void orcjit_symbols_free(orcjit_symbols *symbols);
+
+// The name as the IR has it, not demangled. It lasts as long as the symbol. Null for null.
+const char *orcjit_symbol_name(const orcjit_symbol *symbol);
+
+// Where the symbol starts. Null for null.
+void *orcjit_symbol_address(const orcjit_symbol *symbol);
+
+// How many bytes the symbol takes. Mach-O and COFF do not record that, so there padding may be included,
+// and on Windows a variable's size is 0. 0 for null.
+size_t orcjit_symbol_size(const orcjit_symbol *symbol);
+
+// The module that defines the symbol. This handle lasts as long as the symbol, and is freed with it. Null
+// for null.
+const orcjit_module *orcjit_symbol_module(const orcjit_symbol *symbol);
+
+// Frees a symbol that came from `orcjit_jit_symbol_at`.
+void orcjit_symbol_free(orcjit_symbol *symbol);
 
 // Whether the JIT's handle is live, or any of its modules is loaded. A module outlasts its handle while
 // a thread has thread-local destructors in it. Once this is false, it stays so, and what the host

@@ -21,10 +21,19 @@ pub fn guard(body: impl FnOnce() -> Result<()>) -> *mut Error {
 pub unsafe fn produce<T: Default>(out: *mut T, body: impl FnOnce() -> Result<T>) -> *mut Error {
     guard(|| {
         // SAFETY: the caller's promise.
-        let out = unsafe { required("out", out.cast::<MaybeUninit<T>>().as_mut()) }?.write(T::default());
+        let out = unsafe { cleared("out", out) }?;
         *out = body()?;
         Ok(())
     })
+}
+
+/// Sets a result to null or 0, which it stays if the call fails.
+///
+/// # Safety
+/// `pointer` is null, or writable for `'a`.
+pub unsafe fn cleared<'a, T: Default>(name: &str, pointer: *mut T) -> Result<&'a mut T> {
+    // SAFETY: the caller's promise.
+    Ok(required(name, unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() })?.write(T::default()))
 }
 
 pub fn handle<T>(value: T) -> *mut T {

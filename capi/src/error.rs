@@ -34,9 +34,9 @@ pub const ORCJIT_ERROR_MISSING_SYMBOLS: u32 = 11;
 pub const ORCJIT_ERROR_LINK: u32 = 12;
 /// The OS refused memory.
 pub const ORCJIT_ERROR_MEMORY: u32 = 13;
-/// The module does not export the symbol.
+/// The module does not export the symbol, or the JIT has nothing of that name.
 pub const ORCJIT_ERROR_NOT_FOUND: u32 = 14;
-/// The symbol has another type than was asked for.
+/// The symbol has another type than was asked for, or than a module calls it with.
 pub const ORCJIT_ERROR_SIGNATURE: u32 = 15;
 /// The function needs features that this CPU lacks.
 pub const ORCJIT_ERROR_MISSING_FEATURES: u32 = 16;

@@ -8,6 +8,7 @@ use crate::compiler::Compiler;
 use crate::description::{Description, find};
 use crate::error::{Error, Result};
 use crate::module::{Function, Module};
+use crate::module_options::ModuleOptions;
 use crate::options::Options;
 use crate::watch::Watch;
 
@@ -17,13 +18,13 @@ use crate::watch::Watch;
 /// order: what the host has defined; the builtins that LLVM's code generator calls; the JIT's live
 /// modules, newest first; loaded libraries; the process.
 pub struct Jit {
-    inner: orcjit::Jit,
+    pub(crate) inner: orcjit::Jit,
     description: Description,
 }
 
 /// # Safety
 /// `jit` is null, or a handle that lasts for `'a`.
-unsafe fn borrow<'a>(jit: *const Jit) -> Result<&'a Jit> {
+pub unsafe fn borrow<'a>(jit: *const Jit) -> Result<&'a Jit> {
     // SAFETY: the caller's promise.
     required("jit", unsafe { jit.as_ref() })
 }
@@ -70,7 +71,7 @@ pub unsafe extern "C" fn orcjit_jit_add_file(
     out: *mut *mut Module,
 ) -> *mut Error {
     // SAFETY: the header's rules.
-    unsafe { produce(out, || Ok(handle(Module(borrow(jit)?.inner.add_file(file_path(path)?)?)))) }
+    unsafe { produce(out, || Ok(handle(Module::new(borrow(jit)?.inner.add_file(file_path(path)?)?)))) }
 }
 
 /// As `orcjit_jit_add`, for `count` inputs that become one module. They may refer to each other,
@@ -85,14 +86,56 @@ pub unsafe extern "C" fn orcjit_jit_add_all(
     out: *mut *mut Module,
 ) -> *mut Error {
     // SAFETY: the header's rules.
+    unsafe { orcjit_jit_add_with(jit, ptr::null(), count, names, data, sizes, out) }
+}
+
+/// As `orcjit_jit_add_all`, with options for this module alone. Null `options` are the JIT's. The module
+/// shares the JIT's names like any other.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_jit_add_with(
+    jit: *const Jit,
+    options: *const ModuleOptions,
+    count: usize,
+    names: *const *const c_char,
+    data: *const *const c_void,
+    sizes: *const usize,
+    out: *mut *mut Module,
+) -> *mut Error {
+    // SAFETY: the header's rules.
     unsafe {
         produce(out, || {
             let names = array("names", names, count)?;
             let (data, sizes) = (array("data", data, count)?, array("sizes", sizes, count)?);
             let inputs = (0..count).map(|index| input(names[index], data[index].cast(), sizes[index]));
-            Ok(handle(Module(borrow(jit)?.inner.add_all(inputs.collect::<Result<Vec<_>>>()?)?)))
+            let builder = ModuleOptions::builder(options.as_ref(), &borrow(jit)?.inner);
+            Ok(handle(Module::new(builder.add_all(inputs.collect::<Result<Vec<_>>>()?)?)))
         })
     }
+}
+
+/// Adds a runtime library, as IR text or bitcode, for the JIT's life. Later modules link to it, and those
+/// with IR passes may inline it. Its globals exist once, and its constructors run with those of the first
+/// module that uses it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_jit_add_inlinable(
+    jit: *const Jit,
+    name: *const c_char,
+    data: *const c_void,
+    size: usize,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    guard(|| unsafe { Ok(borrow(jit)?.inner.add_inlinable(input(name, data.cast(), size)?)?) })
+}
+
+/// Looks up the address that a module added now would bind `name` to. The address keeps nothing loaded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_jit_address(
+    jit: *const Jit,
+    name: *const c_char,
+    out: *mut *mut c_void,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { produce(out, || Ok(borrow(jit)?.inner.address(text("name", name)?)? as *mut c_void)) }
 }
 
 /// Gives a host function to modules that are added from now on. A name can be defined once.

@@ -10,7 +10,11 @@ mod description;
 mod error;
 mod jit;
 mod module;
+mod module_options;
 mod options;
+mod replaceable;
+mod signature;
+mod symbol;
 mod watch;
 
 use std::ffi::{CStr, c_char, c_int};

@@ -1,23 +1,35 @@
 //! A module that has been added.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
+use std::ptr;
+use std::time::Duration;
 
 use orcjit::JitModule;
 
-use crate::boundary::{free, guard, produce, required, text};
-use crate::error::{Error, Result};
+use crate::boundary::{cleared, free, guard, produce, required, text};
+use crate::description::find;
+use crate::error::{Error, Result, to_c};
 
 /// Any function. Cast it to its real type to call it.
 pub type Function = Option<unsafe extern "C" fn()>;
 
 /// Code that is linked and in memory.
-pub struct Module(pub JitModule);
+pub struct Module {
+    inner: JitModule,
+    name: CString,
+}
+
+impl Module {
+    pub fn new(inner: JitModule) -> Self {
+        Self { name: to_c(inner.name()), inner }
+    }
+}
 
 /// # Safety
 /// `module` is null, or a handle that lasts for `'a`.
-unsafe fn borrow<'a>(module: *const Module) -> Result<&'a JitModule> {
+pub unsafe fn borrow<'a>(module: *const Module) -> Result<&'a JitModule> {
     // SAFETY: the caller's promise.
-    Ok(&required("module", unsafe { module.as_ref() })?.0)
+    Ok(&required("module", unsafe { module.as_ref() })?.inner)
 }
 
 /// Looks up a function, which may be called until the handle is freed. Fails for data, for a
@@ -41,6 +53,70 @@ pub unsafe extern "C" fn orcjit_module_address(
 ) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { produce(out, || Ok(borrow(module)?.address(text("name", name)?)? as *mut c_void)) }
+}
+
+/// The name that the module was added under. It lasts as long as the handle. Null for null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_name(module: *const Module) -> *const c_char {
+    // SAFETY: the header's rules.
+    unsafe { module.as_ref() }.map_or(ptr::null(), |module| module.name.as_ptr())
+}
+
+/// Finds a read-only section as it was linked, by the name that the object format gives it. On every
+/// platform, ".llvm_stackmaps" finds LLVM's stack maps. If there is no such section, the call succeeds
+/// with a null `out` and a `size` of 0. The bytes last as long as the handle.
+///
+/// A lazy module only has the sections that its IR puts variables in by name. A module with stack maps is
+/// never lazy.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_section(
+    module: *const Module,
+    name: *const c_char,
+    out: *mut *const c_void,
+    size: *mut usize,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    guard(|| unsafe {
+        // Both results are cleared before either can fail the call.
+        let (out, size) = (cleared("out", out), cleared("size", size));
+        let (out, size) = (out?, size?);
+        if let Some(section) = borrow(module)?.section(text("name", name)?) {
+            (*out, *size) = (section.as_ptr().cast(), section.len());
+        }
+        Ok(())
+    })
+}
+
+/// Reads a figure of what adding the module has taken. A lazy module's figures grow as lookups compile
+/// more of it. The keys are:
+/// - "read_ns", "prepare_ns", "optimize_ns", "generate_ns" and "link_ns": nanoseconds by the clock;
+/// - "size": bytes of code and data in memory;
+/// - "cached": 1 if the cache had all of the code, and otherwise 0;
+/// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_report(
+    module: *const Module,
+    key: *const c_char,
+    out: *mut u64,
+) -> *mut Error {
+    let nanoseconds = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
+    // SAFETY: the header's rules.
+    unsafe {
+        produce(out, || {
+            let report = borrow(module)?.report();
+            let table = [
+                ("read_ns", nanoseconds(report.read)),
+                ("prepare_ns", nanoseconds(report.prepare)),
+                ("optimize_ns", nanoseconds(report.optimize)),
+                ("generate_ns", nanoseconds(report.generate)),
+                ("link_ns", nanoseconds(report.link)),
+                ("size", report.size as u64),
+                ("cached", report.cached.into()),
+                ("llvm_functions", report.llvm_functions as u64),
+            ];
+            find(&table, text("key", key)?).copied()
+        })
+    }
 }
 
 /// Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each

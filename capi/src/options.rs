@@ -5,7 +5,6 @@ use std::mem;
 use std::time::Duration;
 
 use orcjit::JitBuilder;
-use orcjit::inkwell::OptimizationLevel;
 
 use crate::boundary::{file_path, free, guard, handle, required, text};
 use crate::error::{Error, ORCJIT_ERROR_OPTION, Result};
@@ -34,6 +33,14 @@ unsafe fn set<T>(
         options.0 = setter(mem::take(&mut options.0), value);
         Ok(())
     })
+}
+
+pub fn checked_level(level: u32) -> Result<u32> {
+    if level > 3 {
+        let message = format!("cannot use level `{level}`: the levels are 0 to 3");
+        return Err(Error::new(ORCJIT_ERROR_OPTION, &message));
+    }
+    Ok(level)
 }
 
 /// The default options, which are right for this host. Never null.
@@ -71,18 +78,8 @@ pub unsafe extern "C" fn orcjit_options_set_features(
 /// The level of both the IR passes and code generation, from 0 to 3. It is 2 unless set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_options_set_opt_level(options: *mut Options, level: u32) -> *mut Error {
-    let checked = || match level {
-        0 => Ok(OptimizationLevel::None),
-        1 => Ok(OptimizationLevel::Less),
-        2 => Ok(OptimizationLevel::Default),
-        3 => Ok(OptimizationLevel::Aggressive),
-        _ => Err(Error::new(
-            ORCJIT_ERROR_OPTION,
-            &format!("cannot use level `{level}`: the levels are 0 to 3"),
-        )),
-    };
     // SAFETY: the header's rules.
-    unsafe { set(options, JitBuilder::opt_level, checked) }
+    unsafe { set(options, JitBuilder::opt_level, || checked_level(level)) }
 }
 
 /// Replaces the IR passes with a pipeline in the syntax of `opt -passes`. "" runs none.
@@ -110,6 +107,14 @@ pub unsafe extern "C" fn orcjit_options_set_isolate_modules(
 ) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { set(options, JitBuilder::isolate_modules, || Ok(isolate)) }
+}
+
+/// Makes a weak, linkonce or common definition give way to one of the same name that the module would
+/// import, as a dynamic linker does. Otherwise each module keeps its own. A hidden one never gives way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_share_weak(options: *mut Options, share: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::share_weak, || Ok(share)) }
 }
 
 /// Keeps code off AArch64's x18 on Linux too. On Apple and Windows that register is always reserved.

@@ -1,44 +1,7 @@
 // The ABI as a C program sees it. What the Python package can reach is tested there.
-#define _POSIX_C_SOURCE 200809L
-#undef NDEBUG
-#include <assert.h>
-#include <orcjit.h>
+#include "support.h"
+
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-static void expect(int line, orcjit_error *error, uint32_t kind, const char *text) {
-  if (orcjit_error_kind(error) != kind || !strstr(orcjit_error_message(error), text)) {
-    fprintf(stderr, "line %d: expected kind %u with \"%s\", got %u: %s\n", line, kind, text,
-            orcjit_error_kind(error), orcjit_error_message(error));
-    exit(1);
-  }
-  orcjit_error_free(error);
-}
-#define OK(call) expect(__LINE__, call, 0, "")
-#define FAILS(call, kind, text) expect(__LINE__, call, ORCJIT_ERROR_##kind, text)
-#define IS_NULL(name, call) FAILS(call, ARGUMENT, "`" name "` is null")
-
-static const char ONE[] = "define i32 @f() { ret i32 1 }";
-
-static orcjit_module *add(const orcjit_jit *jit, const char *ir) {
-  orcjit_module *module;
-  OK(orcjit_jit_add(jit, "test.ll", ir, strlen(ir), &module));
-  return module;
-}
-
-static int call(const orcjit_module *module, const char *name) {
-  orcjit_function function;
-  OK(orcjit_module_function(module, name, &function));
-  return ((int (*)(void))function)();
-}
-
-static size_t loaded(const orcjit_jit *jit) {
-  size_t count;
-  OK(orcjit_jit_stat(jit, "modules", &count));
-  return count;
-}
 
 static void null_arguments(const orcjit_jit *jit) {
   orcjit_options *options = orcjit_options_new();

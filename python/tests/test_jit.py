@@ -179,6 +179,13 @@ def test_the_perf_map():
     assert " one" in names
 
 
+@pytest.mark.parametrize("share", [False, True])
+def test_weak_definitions_are_shared_on_request(share):
+    jit = Jit(share_weak=share)
+    first, second = (jit.add(f"define weak i32 @f() {{ ret i32 {n} }}") for n in (1, 2))
+    assert [module.function("f", c_int)() for module in (first, second)] == [1, 1 if share else 2]
+
+
 def test_modules_link_to_each_other_unless_isolated():
     shared, isolated = Jit(), Jit(isolate_modules=True)
     _hosts = [jit.add("define i32 @host(i32 %x) { ret i32 %x }") for jit in (shared, isolated)]

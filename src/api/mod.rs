@@ -14,3 +14,4 @@ pub(crate) mod module_builder;
 pub mod process;
 pub(crate) mod replaceable;
 pub(crate) mod symbol;
+pub mod untyped;

@@ -58,12 +58,22 @@ impl JitModule {
     /// - [`Error::ConstructorsPending`] while this module, or one that it links to, has constructors or
     ///   ifuncs that [`run_constructors`](Self::run_constructors) has not run.
     pub fn function<F: Signature>(&self, name: &str) -> Result<Function<F>> {
-        let requested = || signature(F::RESULT, F::PARAMETERS);
-        let accepts = |prototype: &str| interface::accepts(prototype, F::RESULT, F::PARAMETERS);
+        self.function_as(name, F::RESULT, F::PARAMETERS)
+    }
+
+    /// Checks a function against these types, which `F` must have or be cast to.
+    pub(super) fn function_as<F: FunctionType>(
+        &self,
+        name: &str,
+        result: &str,
+        parameters: &[&str],
+    ) -> Result<Function<F>> {
+        let requested = || signature(result, parameters);
+        let accepts = |prototype: &str| interface::accepts(prototype, result, parameters);
         let contract = self.callable(name, accepts, requested)?.contract.as_ref();
         let mut function = self.handle::<F>(name)?;
-        if interface::needs_extending(sys::HOST, contract, F::RESULT, F::PARAMETERS) {
-            let ir = thunks::call_extending(F::RESULT, F::PARAMETERS, function.pointer.address());
+        if interface::needs_extending(sys::HOST, contract, result, parameters) {
+            let ir = thunks::call_extending(result, parameters, function.pointer.address());
             function.pointer = F::at(self.0.thunk(name, ir)?);
         }
         Ok(function)

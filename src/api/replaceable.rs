@@ -52,7 +52,18 @@ pub(crate) fn define<F: Signature>(
     name: &str,
     body: Option<Function<F>>,
 ) -> Result<Replaceable<F>> {
-    let ir = thunks::jump_through_slot(F::RESULT, F::PARAMETERS, body.is_none().then_some(name));
+    define_as(engine, name, F::RESULT, F::PARAMETERS, body)
+}
+
+/// Defines a function with these types, which `F` must have or be cast to.
+pub(super) fn define_as<F: Signature>(
+    engine: &Arc<Engine>,
+    name: &str,
+    result: &str,
+    parameters: &[&str],
+    body: Option<Function<F>>,
+) -> Result<Replaceable<F>> {
+    let ir = thunks::jump_through_slot(result, parameters, body.is_none().then_some(name));
     let (module, slot) = engine.add_slot(name, &ir)?;
     let address =
         NonZeroUsize::new(module.address(b"entry")?).ok_or_else(|| Error::link(name, "it has no address"))?;
@@ -61,7 +72,7 @@ pub(crate) fn define<F: Signature>(
     engine.namespace.define_in_module(
         name,
         address.get(),
-        signature(F::RESULT, F::PARAMETERS),
+        signature(result, parameters),
         &replaceable.entry.module,
     )?;
     Ok(replaceable)

@@ -43,6 +43,7 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "options_set_passes": (c_void_p, c_char_p),
     "options_set_slab_size": (c_void_p, c_size_t),
     "options_set_isolate_modules": (c_void_p, c_bool),
+    "options_set_share_weak": (c_void_p, c_bool),
     "options_set_reserve_x18": (c_void_p, c_bool),
     "options_set_lazy": (c_void_p, c_bool),
     "options_set_cache_dir": (c_void_p, c_char_p),

@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
     """How many bytes of modules one slab holds."""
     isolate_modules: bool
     """Keeps modules from linking to each other's symbols."""
+    share_weak: bool
+    """Makes a weak, linkonce or common definition give way to one that the module would import."""
     reserve_x18: bool
     """Keeps code off AArch64's x18 on Linux too."""
     lazy: bool
@@ -55,6 +57,7 @@ _ARGUMENTS: dict[str, Callable[[Any], object]] = {
     "passes": text,
     "slab_size": lambda size: unsigned("slab_size", size, c_size_t),
     "isolate_modules": bool,
+    "share_weak": bool,
     "reserve_x18": bool,
     "lazy": bool,
     "cache_dir": path,
