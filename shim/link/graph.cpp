@@ -139,6 +139,15 @@ Symbol *useOf(Graph &Unit, StringRef Name) {
   return Known;
 }
 
+/// An offset from COFF's image base cannot reach another module's data. Type descriptors and the
+/// tables for `throw` are referred to in that way, and each image has its own, as each DLL does.
+bool needsOwnCopy(const LinkGraph &G, const Edge &E, const Symbol &Winner) {
+  return coff::is(G) && E.getKind() == coff::ImageRelative && Winner.isExternal() &&
+         E.getTarget().isDefined() &&
+         (E.getTarget().getBlock().getSection().getMemProt() & orc::MemProt::Exec) ==
+             orc::MemProt::None;
+}
+
 /// Points each use of an import or of an overridden definition at the definition that won.
 void resolveAmongObjects(Graph &Unit) {
   DenseMap<Symbol *, Symbol *> Winners;
@@ -156,7 +165,8 @@ void resolveAmongObjects(Graph &Unit) {
     return;
   for (Block *B : Unit.G->blocks())
     for (Edge &E : B->edges())
-      if (Symbol *Winner = Winners.lookup(&E.getTarget()))
+      if (Symbol *Winner = Winners.lookup(&E.getTarget());
+          Winner && !needsOwnCopy(*Unit.G, E, *Winner))
         if (E.getTarget().isExternal() || !isUnwindTable(B->getSection()))
           E.setTarget(*Winner);
 }

@@ -90,6 +90,9 @@ impl Tools {
         let LevelTools { machine, optimizer, generators } = self.at_level(target, options.level)?;
         optimize::run(optimizer, &mut module, options).map_err(failed)?;
         stopwatch.begin(Phase::Generate);
+        if options.share_weak && !matches!(output, Output::Ir) {
+            prepare::finish_sharing(&module, target);
+        }
         let functions = module.functions().filter(|function| !function.is_import()).count() as u32;
         let generator = generators
             .entry(options.generator)

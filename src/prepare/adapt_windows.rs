@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ffi::context::Module;
-use crate::ffi::values::{Global, Linkage};
+use crate::ffi::values::{Global, Linkage, TypeKind};
 use crate::runtime::tls;
 
 pub(super) fn adapt(module: &Module<'_>) {
@@ -22,6 +22,21 @@ pub(super) fn adapt(module: &Module<'_>) {
     }
     rename_thread_local_comdats(module);
     set_stdio_options(module);
+}
+
+/// Makes code load the addresses of the module's weak variables from `__imp_` slots, which the link fills
+/// with whichever definition wins. Functions and emulated thread-locals need no slot here: code only calls
+/// them or takes their addresses with `lea`, and the link can redirect both.
+///
+/// LLVM's code generator honours `dllimport` on a definition, but its verifier refuses that, so this must
+/// come after the IR passes.
+pub(super) fn address_weak_variables_through_slots(module: &Module<'_>) {
+    for global in module.globals().filter(|global| global.is_shareable() && !global.is_thread_local()) {
+        if global.value_type().kind() != TypeKind::Function {
+            global.set_dso_local(false);
+            global.set_dll_import(true);
+        }
+    }
 }
 
 /// The headers' `printf` and `scanf` read their options from variables that a program's start-up

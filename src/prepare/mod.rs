@@ -16,6 +16,7 @@ use std::collections::HashMap;
 pub(crate) use self::cpu::KnownAttributes;
 use self::interface::ExportedFunction;
 pub(crate) use self::splitting::can_be_split;
+use crate::base::platform::Os;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::target::Target;
@@ -52,6 +53,13 @@ pub(crate) fn part(module: &mut Module<'_>, _: &Target) {
 /// Makes code reach the module's weak definitions indirectly, so that others can take their place.
 pub(crate) fn allow_sharing(module: &Module<'_>) {
     module.globals().filter(|global| global.is_shareable()).for_each(|global| global.set_dso_local(false));
+}
+
+/// Completes [`allow_sharing`] for COFF, which has no GOT. Only the code generator may see the result.
+pub(crate) fn finish_sharing(module: &Module<'_>, target: &Target) {
+    if target.platform.os == Os::Windows {
+        adapt_windows::address_weak_variables_through_slots(module);
+    }
 }
 
 fn prepare(

@@ -48,6 +48,72 @@ fn builtins_are_reached_from_any_distance() {
 }
 
 #[test]
+fn weak_definitions_are_shared_at_any_distance() {
+    let ir = "$inline = comdat any
+        @weak = weak global i64 0  @common = common global i64 0
+        @inline = linkonce_odr global [2 x i64] zeroinitializer, comdat
+        @own = internal global i64 0  @alias = weak alias i64, ptr @own
+        @local = weak thread_local global i64 0
+        define weak i64 @function() { ret i64 1 }
+        define i64 @address() { ret i64 ptrtoint (ptr @function to i64) }
+        define internal i64 @bump(ptr %p) alwaysinline {
+          %old = load i64, ptr %p  %one = call i64 @function()  %new = add i64 %old, %one
+          store i64 %new, ptr %p  ret i64 %new
+        }
+        define i64 @count() {
+          %a = call i64 @bump(ptr @weak)  %b = call i64 @bump(ptr @common)
+          %c = call i64 @bump(ptr getelementptr (i8, ptr @inline, i64 8))
+          %d = call i64 @bump(ptr @alias)  %e = call i64 @bump(ptr @local)
+          %ab = add i64 %a, %b  %cd = add i64 %c, %d  %abcd = add i64 %ab, %cd  %sum = add i64 %abcd, %e
+          ret i64 %sum
+        }";
+    passes_in_child("orcjit", || {
+        for (level, lazy) in [(0, false), (2, false), (2, true)] {
+            let jit =
+                Jit::builder().share_weak(true).opt_level(level).lazy(lazy).slab_size(1).build().unwrap();
+            let first = jit.add_ir("near", ir).unwrap();
+            assert_eq!((call(&first, "count"), call(&first, "address") != 0), (5, true));
+            let _taken = support::space::Taken::around(first.address("weak").unwrap(), 8 << 30);
+            let second = jit.add_ir("far", ir).unwrap();
+            assert!(first.address("weak").unwrap().abs_diff(second.address("count").unwrap()) > 4 << 30);
+            assert_eq!(
+                [call(&second, "count"), call(&first, "count")],
+                [10, 15],
+                "level {level}, lazy: {lazy}"
+            );
+            assert_eq!(call(&second, "address"), call(&first, "address"));
+
+            // The control is the same code, compiled without sharing in mind.
+            if cfg!(windows) {
+                let direct = Jit::new().unwrap().compiler().object(orcjit::Input::ir("direct", ir)).unwrap();
+                assert!(matches!(jit.add_object("direct", direct), Err(orcjit::Error::Link { .. })));
+            }
+        }
+    });
+}
+
+/// C++'s exception tables refer to type descriptors in this way.
+#[test]
+#[cfg(windows)]
+fn an_offset_from_the_image_base_keeps_its_own_copy_of_a_shared_variable() {
+    let ir = r#"@__ImageBase = external constant i8
+        @descriptor = weak global i64 42
+        @offset = global i32 trunc (i64 sub (i64 ptrtoint (ptr @descriptor to i64), i64 ptrtoint (ptr @__ImageBase to i64)) to i32), section ".xdata"
+        define i64 @read() {
+          %offset = load i32, ptr @offset  %p = getelementptr i8, ptr @__ImageBase, i32 %offset
+          %value = load volatile i64, ptr %p  ret i64 %value
+        }"#;
+    passes_in_child("orcjit", || {
+        let jit = Jit::builder().share_weak(true).opt_level(0).slab_size(1).build().unwrap();
+        let first = jit.add_ir("near", ir).unwrap();
+        let _taken = support::space::Taken::around(first.address("read").unwrap(), 8 << 30);
+        let second = jit.add_ir("far", ir).unwrap();
+        assert_eq!(first.address("descriptor").unwrap(), second.address("descriptor").unwrap());
+        assert_eq!([call(&first, "read"), call(&second, "read")], [42; 2]);
+    });
+}
+
+#[test]
 fn a_module_larger_than_a_slab_gets_its_own() {
     let jit = Jit::builder().slab_size(64 << 10).build().unwrap();
     let ir = "@big = global [300000000 x i8] zeroinitializer
