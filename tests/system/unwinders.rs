@@ -4,6 +4,7 @@
 //! preloaded in its place.
 
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -35,6 +36,8 @@ pub const TESTS: &[Test] = &[
     test!(libgcc_13, OTHERS),
     test!(libgcc_14, OTHERS),
     test!(libgcc_15, OTHERS),
+    // For AArch64, that library has only its own interface, and cannot stand in for libgcc.
+    #[cfg(target_arch = "x86_64")]
     test!(libunwind_8, OTHERS),
     test!(llvm_libunwind, OTHERS),
     test!(libunwind_8_forgets_the_frames_of_unloaded_code, OTHERS),
@@ -107,9 +110,16 @@ impl Unwinder {
     fn takes_registered_frames(self) -> Self {
         let without_libraries = |label, scenario: fn()| {
             self.passes(label, || {
+                let is_in_a_library = || {
+                    let module = add(&quick().build().unwrap(), 1, 0);
+                    let (code, mut found) = (module.address("f0").unwrap(), MaybeUninit::uninit());
+                    // SAFETY: `found` is a place for the result.
+                    (unsafe { libc::dladdr(code as *const c_void, found.as_mut_ptr()) } != 0, module)
+                };
+                assert!(is_in_a_library().0);
                 forbid_slab_libraries();
-                let _module = add(&quick().build().unwrap(), 1, 0);
-                assert!(!support::usage::maps().contains("jit-slab"), "a library was loaded");
+                let (is_in_a_library, _module) = is_in_a_library();
+                assert!(!is_in_a_library, "a library was loaded");
                 scenario();
             })
         };
@@ -168,6 +178,7 @@ fn libgcc_15() {
     Unwinder(Some("libgcc-15")).sees_slabs().takes_registered_frames();
 }
 
+#[cfg(target_arch = "x86_64")]
 fn libunwind_8() {
     Unwinder(Some("libunwind-8")).sees_slabs().fails("registered frames", "not everything was seen", || {
         assert_eq!(cpp_host(&[], forbid_slab_libraries), EVERYTHING_SEEN, "not everything was seen");
@@ -412,23 +423,28 @@ fn a_library_with_its_own_copy_of_libgcc_sees_our_frames() {
 }
 
 fn libunwind_8_forgets_the_frames_of_unloaded_code() {
-    type Visit = extern "C" fn(*mut c_void, &mut u64) -> c_int;
-    static BACKTRACE: std::sync::OnceLock<extern "C" fn(Visit, &mut u64) -> c_int> =
-        std::sync::OnceLock::new();
+    /// Room for a `unw_cursor_t` or a `unw_context_t`.
+    #[repr(C, align(16))]
+    struct Opaque([u64; 4096]);
+    type InitLocal = unsafe extern "C" fn(&mut Opaque, &mut Opaque) -> c_int;
+    type Step = unsafe extern "C" fn(&mut Opaque) -> c_int;
+    static FUNCTIONS: std::sync::OnceLock<(InitLocal, Step)> = std::sync::OnceLock::new();
     extern "C-unwind" fn depth(_: u64) -> u64 {
-        extern "C" fn visit(_: *mut c_void, frames: &mut u64) -> c_int {
-            *frames += 1;
-            (*frames > 100).into()
+        let (init_local, step) = FUNCTIONS.get().unwrap();
+        let (mut cursor, mut context) = (Opaque([0; 4096]), Opaque([0; 4096]));
+        // SAFETY: a `unw_context_t` starts as a `ucontext_t` does, and this frame outlives the walk.
+        unsafe {
+            libc::getcontext((&raw mut context).cast());
+            assert_eq!(init_local(&mut cursor, &mut context), 0);
+            (0..100).take_while(|_| step(&mut cursor) > 0).count() as u64
         }
-        let mut frames = 0;
-        BACKTRACE.get().unwrap()(visit, &mut frames);
-        frames
     }
     let load = || {
-        // SAFETY: the library only unwinds, is never unloaded, and has a function of this type.
-        BACKTRACE.get_or_init(|| unsafe {
+        let symbol = |name: &str| format!("_UL{}_{name}", env::consts::ARCH).into_bytes();
+        // SAFETY: the library only unwinds, is never unloaded, and has functions of these types.
+        FUNCTIONS.get_or_init(|| unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(library("libunwind-8")).unwrap()));
-            *library.get(b"_Unwind_Backtrace").unwrap()
+            (*library.get(&symbol("init_local")).unwrap(), *library.get(&symbol("step")).unwrap())
         });
     };
     let walk = |jit: &Jit| {
@@ -439,6 +455,7 @@ fn libunwind_8_forgets_the_frames_of_unloaded_code() {
             (relay.as_raw() as usize, unsafe { relay.call(depth, 0) })
         });
         assert_eq!(depths[0], depths[1], "the second walk went wrong");
+        assert!(depths[0].1 > depth(0), "the walk stopped in JIT'd code");
     };
     passes_in_child("orcjit", || {
         load();
