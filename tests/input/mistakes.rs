@@ -101,9 +101,10 @@ fn with_flag(flag: &str) -> String {
         !0 = !{{{flag}}}
         !1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2)
         !2 = !DIFile(filename: "a.c", directory: "/")
-        !3 = distinct !DISubprogram(name: "f", unit: !1, spFlags: DISPFlagDefinition)
-        !4 = distinct !DISubprogram(name: "g", unit: !1, spFlags: DISPFlagDefinition)
-        !5 = !DILocation(line: 1, scope: !3)"#
+        !3 = distinct !DISubprogram(name: "f", type: !6, unit: !1, spFlags: DISPFlagDefinition)
+        !4 = distinct !DISubprogram(name: "g", type: !6, unit: !1, spFlags: DISPFlagDefinition)
+        !5 = !DILocation(line: 1, scope: !3)
+        !6 = !DISubroutineType(types: !{{null}})"#
     )
 }
 
