@@ -113,6 +113,7 @@ fn a_process_that_exits_while_threads_compile_keeps_its_status() {
     }
     let mut controls = (20..60).filter_map(|round| {
         in_child_with(&format!("stock {round}"), perturb, || {
+            deadline(60);
             exit_while_compiling(round, compile_with_stock_llvm)
         })
     });
@@ -151,6 +152,8 @@ fn exit_handlers_and_destructors_can_compile() {
         // SAFETY: the handler is a safe function.
         unsafe { libc::atexit(compile_stock) };
         compile_stock();
+        // LLVM may loop for ever on its freed tables, and not crash.
+        deadline(if support::is_emulated() { 60 } else { 10 });
     });
     control.inspect(|output| assert!(!output.status.success(), "{output:?}"));
 }
