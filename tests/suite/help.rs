@@ -33,15 +33,13 @@ fn rust_is_told_of_methods() {
 }
 
 #[test]
-fn the_command_line_is_told_of_options_even_by_a_compile_process() {
-    for arguments in [&["check", "-"][..], &["check", "-", "--compile-process"]] {
-        let message = |input| text(&with_input(orcjit().args(arguments), input).stderr);
-        assert_eq!(help(&message(DLL)), "load a library with `--load`");
-        assert_eq!(
-            help(&message(USES_ABSENT)),
-            "define what is missing with another input file, or load the library that has it with `--load`"
-        );
-    }
+fn the_command_line_is_told_of_options() {
+    let message = |input| text(&with_input(orcjit().args(["check", "-"]), input).stderr);
+    assert_eq!(help(&message(DLL)), "load a library with `--load`");
+    assert_eq!(
+        help(&message(USES_ABSENT)),
+        "define what is missing with another input file, or load the library that has it with `--load`"
+    );
 }
 
 /// The first line of help for a module that calls `callee`.
@@ -116,7 +114,7 @@ fn a_symbol_that_is_out_of_reach_says_why() {
 fn a_missing_export_is_internal_or_its_module_was_empty() {
     let folder = tempfile::tempdir().unwrap();
     let cached = || Jit::builder().cache_dir(folder.path());
-    let in_child = Jit::builder().compile_process(env!("CARGO_BIN_EXE_orcjit"));
+    let in_child = crate::compile_process::apart();
     let builders = [Jit::builder(), Jit::builder().lazy(true), in_child, cached(), cached()];
     for (index, builder) in builders.into_iter().enumerate() {
         let jit = builder.build().unwrap();
@@ -250,7 +248,7 @@ fn text_from_a_newer_llvm_is_called_that() {
         }
     }
     let future = "declare void @f() unheard_of\n!llvm.ident = !{!0}\n!0 = !{!\"clang version 99.1.0\"}";
-    let printed = text(&with_input(orcjit().args(["check", "-", "--compile-process"]), future).stderr);
+    let printed = text(&with_input(orcjit().args(["check", "-"]), future).stderr);
     let expected = format!("this text is from a newer LLVM (99 or later) than the LLVM {ours} ");
     assert!(help(&printed).starts_with(&expected), "{printed}");
 }

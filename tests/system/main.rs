@@ -30,6 +30,8 @@ mod debugger;
 #[cfg(target_os = "linux")]
 mod hardening;
 mod harness;
+#[cfg(feature = "cli")]
+mod help;
 #[cfg(target_os = "linux")]
 mod host;
 #[cfg(target_os = "linux")]
@@ -62,6 +64,8 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    #[cfg(feature = "cli")]
+    help::TESTS,
     #[cfg(feature = "cli")]
     shortcuts::TESTS,
     #[cfg(target_os = "linux")]
