@@ -14,7 +14,7 @@ use std::sync::{Arc, Weak};
 
 use super::LoadedModule;
 use super::release::{self, Held};
-use crate::sys::sync::{Lock, ThreadId};
+use crate::sys::sync::{Lock, ThreadId, wait_until};
 
 /// A module's part in cycles.
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub(super) struct CycleState {
     pub reaches_slot: bool,
     handles: AtomicUsize,
     may_be_on_cycle: AtomicBool,
-    /// Whether the module has been found to be garbage. This is only set and read under the lock of `COLLECTOR`.
+    /// Whether the module has been found to be garbage. This is only set under the lock of `COLLECTOR`.
     is_condemned: AtomicBool,
 }
 
@@ -34,8 +34,9 @@ impl CycleState {
 }
 
 struct Collector {
+    /// What the searching thread has yet to look at. Its own search can add to them.
     suspects: Vec<Weak<LoadedModule>>,
-    /// One thread collects at a time, since two would each take the other's references for the user's.
+    /// One thread searches at a time, since two would each take the other's references for the user's.
     thread: Option<ThreadId>,
     /// Changes when a slot lets go of a body, which makes a survey that counted that reference wrong.
     removals: u64,
@@ -133,8 +134,9 @@ impl Survey {
     fn from(start: Arc<LoadedModule>) -> Self {
         let (mut survey, mut indices) = (Self::default(), HashMap::new());
         let mut index_of = |survey: &mut Self, module: Arc<LoadedModule>| {
-            let is_suspect =
-                module.cycles.may_be_on_cycle.load(SeqCst) && module.cycles.handles.load(SeqCst) == 0;
+            let is_suspect = module.cycles.may_be_on_cycle.load(SeqCst) && module.cycles.handles.load(SeqCst) == 0
+// Another thread may be taking a condemned module's references away.
+&& !module.cycles.is_condemned.load(SeqCst);
             is_suspect.then(|| {
                 *indices.entry(Arc::as_ptr(&module)).or_insert_with(|| {
                     survey.modules.push(module);
@@ -184,41 +186,48 @@ fn find_garbage(suspect: &Weak<LoadedModule>) -> Vec<Arc<LoadedModule>> {
     }
 }
 
-fn collect(suspect: Weak<LoadedModule>) {
-    /// Lets another thread collect, also if a closure's destructor panics in this one.
-    struct Resign;
-    impl Drop for Resign {
+/// Waits for its turn, and then condemns and gives all the garbage around `suspect`.
+fn search(suspect: Weak<LoadedModule>) -> Vec<Arc<LoadedModule>> {
+    /// Ends this thread's turn, also if a closure's destructor panics in it.
+    struct Turn;
+    impl Drop for Turn {
         fn drop(&mut self) {
-            COLLECTOR.lock().thread.take_if(|thread| *thread == ThreadId::current());
+            COLLECTOR.lock().thread = None;
         }
     }
 
     {
+        // A search can drop the last reference to a module, and so come here again.
         let mut collector = COLLECTOR.lock();
-        collector.suspects.push(suspect);
-        if collector.thread.is_some_and(|thread| !thread.is_lost()) {
-            return;
+        if collector.thread == Some(ThreadId::current()) {
+            collector.suspects.push(suspect);
+            return Vec::new();
         }
-        collector.thread = Some(ThreadId::current());
     }
-    let _resign = Resign;
-    let next_suspect = || {
+    wait_until(|| {
         let mut collector = COLLECTOR.lock();
-        if collector.suspects.is_empty() {
-            collector.thread = None;
-        }
-        collector.suspects.pop()
-    };
-    while let Some(suspect) = next_suspect() {
-        let mut garbage = find_garbage(&suspect);
-        // All destructors run before any code goes, since one may call around the cycle.
-        garbage.sort_unstable_by_key(|module| std::cmp::Reverse(module.number));
-        // SAFETY: nothing but other garbage refers to these modules, so they are about to unload.
-        garbage.iter().for_each(|module| unsafe { module.run_destructors() });
-        let bodies: Vec<_> =
-            garbage.iter().filter_map(|module| module.slot()).flat_map(|slot| slot.take_bodies()).collect();
-        release::release(
-            bodies.into_iter().map(to_release).chain(garbage.into_iter().map(|module| module as Held)),
-        );
+        collector.thread.take_if(|thread| thread.is_lost());
+        *collector.thread.get_or_insert(ThreadId::current()) == ThreadId::current()
+    });
+    let _turn = Turn;
+    let mut garbage = find_garbage(&suspect);
+    while let Some(suspect) = { COLLECTOR.lock().suspects.pop() } {
+        garbage.extend(find_garbage(&suspect));
     }
+    garbage
+}
+
+/// Unloads the garbage around `suspect` on this thread, so that it is gone when a handle's `drop` returns.
+/// The destructors run after the turn to search has ended, since they may wait for other threads.
+fn collect(suspect: Weak<LoadedModule>) {
+    let mut garbage = search(suspect);
+    // All destructors run before any code goes, since one may call around the cycle.
+    garbage.sort_unstable_by_key(|module| std::cmp::Reverse(module.number));
+    // SAFETY: nothing but other garbage refers to these modules, so they are about to unload.
+    garbage.iter().for_each(|module| unsafe { module.run_destructors() });
+    let bodies: Vec<_> =
+        garbage.iter().filter_map(|module| module.slot()).flat_map(|slot| slot.take_bodies()).collect();
+    release::release(
+        bodies.into_iter().map(to_release).chain(garbage.into_iter().map(|module| module as Held)),
+    );
 }

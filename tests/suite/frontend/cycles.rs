@@ -128,6 +128,26 @@ fn threads_that_drop_and_import_a_cycle_at_once_neither_leak_it_nor_call_freed_c
 }
 
 #[test]
+fn a_cycle_unloads_at_once_while_another_thread_is_unloading_one() {
+    let (jit, other) = (quick().build().unwrap(), quick().build().unwrap());
+    let (others_cycle, left) =
+        (Mutex::new(Some(even_and_odd(&other, ["even", "odd"]))), Arc::new(Mutex::new(None)));
+    let seen = Arc::clone(&left);
+    let meanwhile = move || {
+        let unload = || (drop(others_cycle.lock().unwrap().take()), other.stats().modules).1;
+        *seen.lock().unwrap() = thread::scope(|scope| scope.spawn(unload).join().ok());
+    };
+    jit.define_closure("meanwhile", meanwhile).unwrap();
+    let destructor = "declare void @meanwhile()
+        @llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @meanwhile, ptr null }]";
+    let me = jit.declare_replaceable::<Predicate>("me").unwrap();
+    let module = jit.add_ir("body", step_ir("me", 0) + destructor).unwrap();
+    start(&module);
+    drop((me.replace(module.function("body").unwrap()), module, me));
+    assert_eq!((*left.lock().unwrap(), jit.stats().modules), (Some(0), 0));
+}
+
+#[test]
 fn a_call_before_there_is_a_body_aborts_with_the_name() {
     fails_in_child("no body", &["`not \\\"yet\\\"` was called"], || {
         let jit = quick().build().unwrap();
