@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::interface;
 use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
 
@@ -48,8 +49,8 @@ fn class(ty: &str) -> Option<Class> {
 
 /// The result, which is `None` for `void`, and the fixed parameters.
 fn classes(signature: &str) -> Option<(Option<Class>, Vec<Class>)> {
-    let (result, parameters) = signature.strip_suffix(')')?.split_once(" (")?;
-    let parameters = parameters.split(", ").filter(|parameter| !matches!(*parameter, "" | "..."));
+    let (result, parameters) = interface::parse(signature)?;
+    let parameters = parameters.into_iter().filter(|parameter| *parameter != "...");
     Some((
         if result == "void" { None } else { Some(class(result)?) },
         parameters.map(class).collect::<Option<_>>()?,

@@ -36,7 +36,7 @@ pub(crate) fn split_extension(ty: &str) -> (&str, &str) {
 }
 
 /// The result and the parameters of a signature.
-fn parse(signature: &str) -> Option<(&str, Vec<&str>)> {
+pub(super) fn parse(signature: &str) -> Option<(&str, Vec<&str>)> {
     let (result, parameters) = signature.strip_suffix(')')?.split_once(" (")?;
     Some((result, parameters.split(", ").filter(|parameter| !parameter.is_empty()).collect()))
 }
