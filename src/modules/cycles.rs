@@ -134,9 +134,11 @@ impl Survey {
     fn from(start: Arc<LoadedModule>) -> Self {
         let (mut survey, mut indices) = (Self::default(), HashMap::new());
         let mut index_of = |survey: &mut Self, module: Arc<LoadedModule>| {
-            let is_suspect = module.cycles.may_be_on_cycle.load(SeqCst) && module.cycles.handles.load(SeqCst) == 0
-// Another thread may be taking a condemned module's references away.
-&& !module.cycles.is_condemned.load(SeqCst);
+            let state = &module.cycles;
+            // Another thread may be taking a condemned module's references away.
+            let is_suspect = state.may_be_on_cycle.load(SeqCst)
+                && state.handles.load(SeqCst) == 0
+                && !state.is_condemned.load(SeqCst);
             is_suspect.then(|| {
                 *indices.entry(Arc::as_ptr(&module)).or_insert_with(|| {
                     survey.modules.push(module);
