@@ -122,8 +122,8 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap().to_string_lossy().into_owned()
 }
 
-/// Functions that take up to six buffers: tinygrad's in `kernels/`, two matmuls, and `programs/` as a
-/// frontend would emit them, with allocas and no optimisation.
+/// Functions that take up to six buffers: tinygrad's in `kernels/`, two matmuls, and
+/// `programs/frontend_*` as a frontend would emit them, with allocas and no optimisation.
 pub fn kernels() -> Vec<Workload> {
     let tinygrad = files("kernels").into_iter().map(|path| {
         let ir = fs::read_to_string(&path).unwrap();
@@ -131,7 +131,7 @@ pub fn kernels() -> Vec<Workload> {
             ir.split_once("define void @").unwrap().1.split('(').next().unwrap().trim_matches('"').to_owned();
         Workload { name: stem(&path), ir, entry }
     });
-    let own = files("programs").into_iter().map(|path| {
+    let own = files("programs").into_iter().filter(|path| stem(path).starts_with("frontend_")).map(|path| {
         let flags = [
             "-O2",
             "-march=native",
