@@ -337,10 +337,17 @@ fn profile(rounds: usize, patience: Duration, step: impl Fn() + Send + 'static) 
     });
     let worker = std::os::unix::thread::JoinHandleExt::into_pthread_t(worker);
     thread::spawn(move || {
+        let pause = Duration::from_micros(if support::is_emulated() { 5000 } else { 200 });
         loop {
+            let taken = SAMPLES.load(Relaxed);
             // SAFETY: the worker never ends, and is never joined.
             unsafe { libc::pthread_kill(worker, libc::SIGPROF) };
-            thread::sleep(Duration::from_micros(if support::is_emulated() { 5000 } else { 200 }));
+            // A backtrace can take longer than the pause. Signals at a fixed rate would then interrupt
+            // the same instruction for ever, so the worker gets a pause of its own after each sample.
+            while SAMPLES.load(Relaxed) == taken {
+                thread::sleep(pause / 4);
+            }
+            thread::sleep(pause);
         }
     });
     while SAMPLES.load(Relaxed) < rounds * scaled(2000) {
