@@ -37,6 +37,8 @@ mod names;
 mod narrow;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod programs;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod progress;
 mod replaceable;
 mod reuse;
 #[cfg(feature = "tracing")]

@@ -6,6 +6,7 @@
 
 mod host;
 mod options;
+mod progress;
 mod selftest;
 mod stats;
 
@@ -70,7 +71,8 @@ fn input<'a>(file: &Path, standard_input: &'a [u8]) -> Input<'a> {
     if is_standard(file) { Input::bytes("<stdin>", standard_input) } else { Input::file(file) }
 }
 
-fn link(options: &Options, files: &[PathBuf]) -> Outcome<JitModule> {
+/// Compiles and links the files. In a lazy module, that includes all that `entry` can reach.
+fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<JitModule> {
     let jit = options.builder().build()?;
     for library in &options.load {
         // The loader would not look in the working directory for a bare name.
@@ -79,11 +81,17 @@ fn link(options: &Options, files: &[PathBuf]) -> Outcome<JitModule> {
         unsafe { jit.load_library(path) }?;
     }
     let piped = standard_input(files)?;
-    Ok(jit.add_all(files.iter().map(|file| input(file, &piped)))?)
+    progress::while_compiling(|| {
+        let module = jit.add_all(files.iter().map(|file| input(file, &piped)))?;
+        if let Some(entry) = entry {
+            module.address(entry)?;
+        }
+        Ok(module)
+    })
 }
 
 fn check(options: &Options, files: &[PathBuf]) -> Outcome<()> {
-    let module = link(options, files)?;
+    let module = link(options, files, None)?;
     if options.stats {
         stats::print(&module);
     }
@@ -95,7 +103,7 @@ fn run(options: &Options, files: &[PathBuf], arguments: Vec<OsString>) -> Outcom
         stats::hook_exit();
     }
     // The module is never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
-    let module = &*Box::leak(Box::new(link(options, files)?));
+    let module = &*Box::leak(Box::new(link(options, files, Some("main"))?));
     if options.stats {
         stats::print_at_exit(module);
     }
@@ -116,7 +124,9 @@ fn emit(
     };
     let piped = standard_input(std::slice::from_ref(&file))?;
     let input = input(&file, &piped);
-    let bytes = if asm { compiler.assembly(input)?.into_bytes() } else { compiler.object(input)? };
+    let bytes = progress::while_compiling(|| {
+        if asm { compiler.assembly(input).map(String::into_bytes) } else { compiler.object(input) }
+    })?;
     match output.filter(|path| !is_standard(path)) {
         Some(path) => Ok(fs::write(path, bytes).map_err(|error| format!("cannot write {path:?}: {error}"))?),
         None => print(&bytes),
