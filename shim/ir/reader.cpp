@@ -113,6 +113,12 @@ extern "C" void orcjit_shim_bitcode_producer(Bytes Bitcode, Sink Out) {
     Out.put(*Producer);
 }
 
+extern "C" bool orcjit_shim_has_debug_info(const Module *M) {
+  return M->getNamedMetadata("llvm.dbg.cu") ||
+         any_of(M->global_objects(),
+                [](const GlobalObject &G) { return G.getMetadata(LLVMContext::MD_dbg); });
+}
+
 extern "C" bool orcjit_shim_has_current_debug_info(const Module *M) {
   return getDebugMetadataVersionFromModule(*M) == DEBUG_METADATA_VERSION;
 }

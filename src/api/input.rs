@@ -11,6 +11,7 @@ use inkwell::targets::{TargetData, TargetTriple};
 
 use crate::base::error::{Error, Result};
 use crate::ffi::reader::ModuleView;
+use crate::ffi::unchecked::UncheckedModule;
 use crate::read::Payload;
 use crate::read::limits;
 
@@ -116,6 +117,41 @@ impl<'a> Input<'a> {
         Self(
             view.map_or(Origin::NullModule, |view| Origin::Memory(view.name().into(), Payload::Module(view))),
         )
+    }
+
+    /// An inkwell module that is given away, as it is to LLJIT. It is not verified, checked or copied:
+    /// orcjit compiles it in its own context, and frees it. That context stays usable, and keeps its
+    /// diagnostic handler, which is not called meanwhile.
+    ///
+    /// The module is still adapted to the target, so its code is the same as with [`Input::module`]. A cache,
+    /// a compile process, a dump, lazy compilation and runtime libraries each need a copy, and make one.
+    ///
+    /// ```
+    /// use orcjit::inkwell::context::Context;
+    /// use orcjit::{Input, Jit};
+    ///
+    /// let context = Context::create();
+    /// let (module, builder, i32) = (context.create_module("one"), context.create_builder(), context.i32_type());
+    /// let function = module.add_function("one", i32.fn_type(&[], false), None);
+    /// builder.position_at_end(context.append_basic_block(function, ""));
+    /// builder.build_return(Some(&i32.const_int(1, false))).unwrap();
+    ///
+    /// let module = Jit::new()?.add_all([unsafe { Input::unchecked(module) }])?;
+    /// assert_eq!(unsafe { module.function::<unsafe extern "C" fn() -> i32>("one")?.call() }, 1);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    /// - LLVM's verifier would accept the module, and LLVM can compile it. What [`Input::module`] refuses
+    ///   may crash or hang here. If LLVM reports a fatal error, that is still an
+    ///   [`Error::Compile`], but the context is then only fit to be dropped.
+    /// - No execution engine owns the module. Nothing in it is used again, as by a builder that is still
+    ///   positioned in it or a debug info builder that has yet to be dropped.
+    /// - The input is used or dropped before the module's context is dropped.
+    pub unsafe fn unchecked(module: inkwell::module::Module<'a>) -> Self {
+        let name = ModuleView::of_inkwell(&module).name();
+        // SAFETY: the caller's promise.
+        Self(Origin::Memory(name.into(), Payload::Unchecked(unsafe { UncheckedModule::new(module) })))
     }
 
     /// A relocatable object. `name` is for messages.

@@ -1,13 +1,28 @@
 //! The first step of a job on a whole module: read it, and give it the bodies that it may inline.
 
 use super::inline::Inlining;
-use super::job::{Interface, Options};
+use super::job::{Interface, JobInput, Options, Output};
 use super::locals::LocalNames;
 use crate::base::error::Result;
 use crate::ffi::context::{Context, Module};
 use crate::prepare::calls;
 use crate::read::{self, Source};
 use crate::target::Target;
+
+/// The context to compile in. That is an unchecked module's own, if nothing will read the module again: a
+/// dump asks for the object last, and only a runtime library can make a module be compiled twice.
+///
+/// # Safety
+/// The result does not outlive `input`.
+pub(super) unsafe fn context_for(input: JobInput<'_>, output: Output) -> Context {
+    match (input, output) {
+        (JobInput::Whole(Source::Unchecked(module), Inlining { libraries: [], .. }), Output::Object) => {
+            // SAFETY: the caller's promise.
+            unsafe { module.borrow_context() }
+        }
+        _ => Context::new(),
+    }
+}
 
 /// Gives the module, and its interface without the exports, which preparing it decides.
 pub(super) fn load<'c>(
@@ -37,8 +52,10 @@ pub(super) struct Assembly {
 
 impl Assembly {
     pub fn of(module: &Module<'_>) -> Self {
+        let functions =
+            module.contents().has_inline_assembly.then(|| module.functions()).into_iter().flatten();
         let instructions =
-            module.functions().flat_map(|function| function.blocks()).flat_map(|block| block.instructions());
+            functions.flat_map(|function| function.blocks()).flat_map(|block| block.instructions());
         let inline = instructions.filter_map(|instruction| Some(instruction.as_call()?.callee().assembly()));
         let mut found = Self::default();
         for text in inline.chain([module.assembly()]).filter(|text| !text.is_empty()) {

@@ -65,9 +65,13 @@ impl Dispatcher {
 
     /// Gives `run` the job with bitcode in place of a module in memory.
     fn as_bytes<R>(&self, job: Job<'_>, run: impl FnOnce(Job<'_>) -> Result<R>) -> Result<R> {
-        let JobInput::Whole(Source::Module(module), inlining) = job.input else { return run(job) };
-        let bitcode = self.workers.serialize(job.name, module)?;
-        run(Job { input: JobInput::Whole(Source::Copy(&bitcode), inlining), ..job })
+        match job.input {
+            JobInput::Whole(source, inlining) if source.is_module() => {
+                let bitcode = self.workers.serialize(job.name, source)?;
+                run(Job { input: JobInput::Whole(source.copied(&bitcode), inlining), ..job })
+            }
+            _ => run(job),
+        }
     }
 
     /// Runs a job, with no use of the cache and no dump.
@@ -91,7 +95,13 @@ impl Dispatcher {
         let Some(cache) = &self.cache else { return self.generate(job, Output::Object) };
         let key = match job.input {
             // A key needs bytes, and compiling those same bytes keeps the entry true to its key.
-            JobInput::Whole(Source::Module(_), _) => return self.as_bytes(job, |job| self.object(job)),
+            JobInput::Whole(Source::Module(_) | Source::Unchecked(_), _) => {
+                return self.as_bytes(job, |job| self.object(job));
+            }
+            // A checked module must not find an entry that was never checked.
+            JobInput::Whole(Source::UncheckedCopy(bitcode), inlining) => {
+                cache.key(job.options, &[b"unchecked", bitcode, &inlining.identity()])
+            }
             JobInput::Whole(Source::Copy(bitcode), inlining) => {
                 cache.key(job.options, &[b"module", bitcode, &inlining.identity()])
             }

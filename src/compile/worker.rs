@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use super::backend::{self, CodeGenerator};
 use super::job::{Artifact, Generator, Interface, Job, JobInput, Outlined, Output};
-use super::load::{Assembly, load};
+use super::load::{Assembly, context_for, load};
 use super::optimize;
 use super::phases::{Phase, Stopwatch};
 use super::split::Outline;
@@ -19,9 +19,8 @@ use crate::base::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::{Failure, Stack};
 use crate::ffi::machine::{Machine, Optimizer};
-use crate::ffi::reader::ModuleView;
 use crate::prepare::{self, KnownAttributes};
-use crate::read;
+use crate::read::{self, Source};
 use crate::sys::sync::{LlvmGuard, Lock};
 use crate::target::Target;
 
@@ -45,6 +44,8 @@ struct LevelTools {
 struct Tools {
     levels: HashMap<u32, LevelTools>,
     known_attributes: KnownAttributes,
+    /// Whether the latest compile was in the user's context.
+    used_users_context: bool,
 }
 
 impl Tools {
@@ -67,7 +68,9 @@ impl Tools {
         stopwatch: &mut Stopwatch<'_>,
     ) -> Result<Artifact> {
         let Job { name, input, options } = job;
-        let (context, failed) = (Context::new(), |failure| failed(name, failure));
+        // SAFETY: the context is a local, and the input outlives this call.
+        let (context, failed) = (unsafe { context_for(input, output) }, |failure| failed(name, failure));
+        self.used_users_context = context.is_borrowed();
         stopwatch.begin(Phase::Read);
         let (mut module, mut interface) = match input {
             JobInput::Whole(source, inlining) => load(&context, name, (source, inlining), target, options)?,
@@ -145,10 +148,13 @@ impl WorkerPool {
                 tools: Tools::default(),
             },
         };
+        worker.tools.used_users_context = false;
         // SAFETY: the caller's promise. After a fatal error the tools are forgotten.
         let outcome = unsafe { worker.stack.run(|| work(&mut worker.tools)) };
         match outcome {
             Ok(_) => self.0.lock().push(worker),
+            // The abandoned frames may hold value handles, which the user's context updates when it is dropped.
+            Err(_) if worker.tools.used_users_context => mem::forget(worker),
             Err(_) => mem::forget(worker.tools),
         }
         outcome.map_err(|failure| failed(name, failure))?
@@ -193,9 +199,9 @@ impl WorkerPool {
     }
 
     /// Verifies the user's module and writes it as bitcode, both of which may recurse deeply.
-    pub fn serialize(&self, name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
+    pub fn serialize(&self, name: &str, source: Source<'_>) -> Result<Vec<u8>> {
         // SAFETY: this takes no lock, and only reads the module.
-        unsafe { self.run(name, |_| read::copy(name, module)) }
+        unsafe { self.run(name, |_| read::copy(name, source)) }
     }
 
     pub fn check_passes(&self, target: &Target, level: u32, passes: &str) -> Result<()> {

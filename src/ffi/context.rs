@@ -1,6 +1,6 @@
-//! An LLVM context of our own, and the modules in it.
+//! An LLVM context that we work in, and our modules in it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_void};
 use std::iter;
 use std::rc::Rc;
@@ -12,6 +12,8 @@ use super::llvm::debuginfo::LLVMStripModuleDebugInfo;
 use super::llvm::prelude::*;
 use super::llvm::target::*;
 use super::llvm::{LLVMDiagnosticSeverity, LLVMModuleFlagBehavior};
+use super::survey::Contents;
+use super::unchecked::Loan;
 use super::values::{Function, Global, Type};
 
 unsafe extern "C" {
@@ -25,10 +27,12 @@ pub(crate) struct Context {
     pub(super) raw: LLVMContextRef,
     /// LLVM holds a pointer to this. Moving a `Box` would invalidate that pointer, and moving an `Rc` does not.
     first_error: Rc<RefCell<Option<Failure>>>,
+    /// Set if the context is the user's.
+    loan: Option<Rc<Loan>>,
 }
 
 extern "C" fn record_first_error(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
-    // SAFETY: LLVM passes a live diagnostic, and the pointer that `Context::new` gave it.
+    // SAFETY: LLVM passes a live diagnostic, and the pointer that `Context::wrap` gave it.
     unsafe {
         if matches!(LLVMGetDiagInfoSeverity(info), LLVMDiagnosticSeverity::LLVMDSError) {
             let first_error = &*first_error.cast::<RefCell<Option<Failure>>>();
@@ -47,17 +51,35 @@ fn without_unknown_location(message: &str) -> String {
 
 impl Context {
     pub fn new() -> Self {
+        // SAFETY: the context is new, and ours.
+        unsafe { Self::wrap(LLVMContextCreate(), None) }
+    }
+
+    /// # Safety
+    /// The loan has begun, and its context outlives the result.
+    pub(super) unsafe fn borrow(loan: Rc<Loan>) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::wrap(loan.context, Some(loan)) }
+    }
+
+    /// # Safety
+    /// `raw` is the context of `loan`, or else is ours to dispose of.
+    unsafe fn wrap(raw: LLVMContextRef, loan: Option<Rc<Loan>>) -> Self {
         let first_error = Rc::new(RefCell::new(None));
-        // SAFETY: the cell is dropped after the context, and is only reached through shared references.
+        // SAFETY: the cell is dropped after the handler, and is only reached through shared references.
         unsafe {
-            let raw = LLVMContextCreate();
             LLVMContextSetDiagnosticHandler(
                 raw,
                 Some(record_first_error),
                 Rc::as_ptr(&first_error).cast_mut().cast(),
             );
-            Self { raw, first_error }
         }
+        Self { raw, first_error, loan }
+    }
+
+    /// Whether the context is the user's.
+    pub fn is_borrowed(&self) -> bool {
+        self.loan.is_some()
     }
 
     /// Stops giving names to local values, which saves time. LLVM cannot parse text into such a context.
@@ -73,8 +95,11 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: we own the context, and its modules borrow us, so they are gone.
-        unsafe { LLVMContextDispose(self.raw) }
+        match &self.loan {
+            Some(loan) => loan.end(),
+            // SAFETY: we own the context, and its modules borrow us, so they are gone.
+            None => unsafe { LLVMContextDispose(self.raw) },
+        }
     }
 }
 
@@ -83,9 +108,18 @@ impl Drop for Context {
 pub(crate) struct Module<'c> {
     pub(super) raw: LLVMModuleRef,
     pub context: &'c Context,
+    /// Whether the user vouches for the module, so that it needs no checks.
+    pub is_unchecked: bool,
+    /// What the last survey found. Whatever can add other kinds of code must clear this.
+    pub(super) contents: Cell<Option<Contents>>,
 }
 
-impl Module<'_> {
+impl<'c> Module<'c> {
+    /// Takes over `raw`, a module in `context`.
+    pub(super) fn own(raw: LLVMModuleRef, context: &'c Context) -> Self {
+        Self { raw, context, is_unchecked: false, contents: Cell::new(None) }
+    }
+
     fn list(
         &self,
         first: unsafe extern "C" fn(LLVMModuleRef) -> LLVMValueRef,

@@ -57,7 +57,7 @@ fn module_or_reason<'c>(
         raw = make(failure);
         !raw.is_null()
     })?;
-    Ok(Module { raw, context })
+    Ok(Module::own(raw, context))
 }
 
 /// # Safety
@@ -111,7 +111,7 @@ impl PartReader {
     /// Returns a part as bitcode. It is compiled in another context, so a fatal error there does not cost
     /// this one.
     pub fn part(&mut self, members: &[Member<'_>]) -> Result<Vec<u8>, String> {
-        let whole = ManuallyDrop::new(Module { raw: self.module, context: &self.context });
+        let whole = ManuallyDrop::new(Module::own(self.module, &self.context));
         let part = excerpt(&whole, members)?;
         // SAFETY: the part is live, and as valid as the module that it was cut from.
         Ok(unsafe { write_bitcode(part.raw) })

@@ -103,6 +103,7 @@ impl<'c> Module<'c> {
     /// all that those refer to. An error goes to the context.
     pub fn link_in(&mut self, other: Module<'c>) {
         assert_eq!(self.context.raw, other.context.raw, "modules of two contexts");
+        self.contents.set(None);
         // SAFETY: both modules are live and ours to change, and LLVM frees the second.
         unsafe { LLVMLinkModules2(self.raw, ManuallyDrop::new(other).raw) };
     }

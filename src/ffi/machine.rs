@@ -155,6 +155,7 @@ impl Optimizer {
 
     /// Runs `passes` on a valid module.
     pub fn run(&mut self, module: &mut Module<'_>, passes: &str) -> Result<(), String> {
+        module.contents.set(None);
         // SAFETY: the module is borrowed exclusively.
         unsafe { self.parse_and_run(module.raw, passes) }
     }

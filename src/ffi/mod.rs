@@ -16,7 +16,9 @@ pub(crate) mod partition;
 pub(crate) mod reader;
 mod rewrite;
 pub(crate) mod session;
+pub(crate) mod survey;
 pub(crate) mod target;
+pub(crate) mod unchecked;
 pub(crate) mod values;
 pub(crate) mod x18;
 

@@ -39,6 +39,7 @@ unsafe extern "C" {
     fn orcjit_shim_read_bodies(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
     fn orcjit_shim_finish_bitcode(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
     safe fn orcjit_shim_bitcode_producer(code: Bytes<'_>, out: Sink<'_>);
+    fn orcjit_shim_has_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_measure_nesting(module: LLVMModuleRef, out: &mut Nesting);
     fn orcjit_shim_check_attachments(module: LLVMModuleRef, kind: Sink<'_>, culprit: Sink<'_>) -> bool;
@@ -95,7 +96,7 @@ fn read<'c>(
     if raw.is_null() {
         return Err(SyntaxError { message: text(&message), line, column, source_line });
     }
-    Ok(Parsed { module: Module { raw, context }, original_layout: text(&original_layout) })
+    Ok(Parsed { module: Module::own(raw, context), original_layout: text(&original_layout) })
 }
 
 pub(crate) fn read_text<'c>(
@@ -171,7 +172,7 @@ const _: () = assert!(size_of::<Nesting>() == 24);
 #[derive(Clone, Copy)]
 pub struct ModuleView<'a>(NonNull<super::llvm::LLVMModule>, PhantomData<&'a ()>);
 
-/// A module that the verifier accepted.
+/// A module that the verifier accepted, or that the user vouches for.
 pub(crate) struct Verified<'a> {
     view: ModuleView<'a>,
     pub broken_debug_info: bool,
@@ -234,10 +235,22 @@ impl<'a> ModuleView<'a> {
         .map_err(|reason| blame(reason, &culprit))
     }
 
+    /// Whether the module has a compile unit, or a function or variable with debug info.
+    pub(crate) fn has_debug_info(self) -> bool {
+        // SAFETY: the module is live for `'a`.
+        unsafe { orcjit_shim_has_debug_info(self.0.as_ptr()) }
+    }
+
     /// Whether the module says that its debug info is in the format that this LLVM takes.
     pub(crate) fn has_current_debug_info(self) -> bool {
         // SAFETY: the module is live for `'a`.
         unsafe { orcjit_shim_has_current_debug_info(self.0.as_ptr()) }
+    }
+
+    /// # Safety
+    /// The verifier would accept the module and its debug info.
+    pub(super) unsafe fn assume_valid(self) -> Verified<'a> {
+        Verified { view: self, broken_debug_info: false }
     }
 
     pub(crate) fn verify(self) -> Result<Verified<'a>, Failure> {
@@ -268,7 +281,7 @@ impl Verified<'_> {
         // SAFETY: the module is live and valid. No other thread can be in its context, since a view is not
         // `Send`, and neither our contexts nor inkwell's are `Sync`.
         let raw = NonNull::new(unsafe { orcjit_shim_copy(source, context.raw) })?.as_ptr();
-        let module = Module { raw, context };
+        let module = Module::own(raw, context);
         module.set_data_layout(layout).ok()?;
         // SAFETY: the source is live, and owns the C string that is copied here.
         let original_layout = text(unsafe { CStr::from_ptr(LLVMGetDataLayoutStr(source)) }.to_bytes());
@@ -276,7 +289,7 @@ impl Verified<'_> {
     }
 
     pub fn to_bitcode(&self) -> Vec<u8> {
-        // SAFETY: the module is live, and the verifier accepted it.
+        // SAFETY: the module is live and valid.
         unsafe { write_bitcode(self.view.0.as_ptr()) }
     }
 }

@@ -189,6 +189,7 @@ impl<'m> Value<'m> {
         fn aliasee() -> Option<Value<'m>> {
             Value::new(LLVMIsAGlobalAlias(value)).and_then(|_| Value::new(LLVMAliasGetAliasee(value)))
         }
+        fn as_instruction() -> Option<Instruction<'m>> { Value::new(LLVMIsAInstruction(value)).map(Instruction) }
         fn as_global() -> Option<Global<'m>> { Global::new(LLVMIsAGlobalValue(value)) }
     }
 }

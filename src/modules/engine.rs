@@ -61,7 +61,7 @@ impl Engine {
         let mut importer = Importer::new(self, &recipe.sources);
         let name = inputs.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" + ");
         let outlined = match inputs {
-            [(_, ir @ (Payload::Ir(_) | Payload::Module(_)))] if recipe.lazy => {
+            [(_, ir @ (Payload::Ir(_) | Payload::Module(_) | Payload::Unchecked(_)))] if recipe.lazy => {
                 self.outline(&name, ir, recipe, &mut importer)?
             }
             _ => None,

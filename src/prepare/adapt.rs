@@ -4,14 +4,8 @@ use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
 use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global, Linkage};
 
-pub(crate) fn adapt(module: &mut Module<'_>) {
-    for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
-        module.erase_flag(flag);
-    }
-    module.set_flag("PIC Level", 2);
-    module.globals().filter(|global| !global.is_local()).for_each(adapt_linkage);
-
-    // Emulated thread-locals have no symbol for an alias to stand for.
+/// Emulated thread-locals have no symbol for an alias to stand for.
+pub(super) fn bypass_thread_local_aliases(module: &mut Module<'_>) {
     for alias in module.aliases() {
         if let Some(variable) =
             alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
@@ -21,6 +15,14 @@ pub(crate) fn adapt(module: &mut Module<'_>) {
             alias.make_private();
         }
     }
+}
+
+pub(super) fn adapt(module: &Module<'_>) {
+    for flag in ["PIE Level", "Code Model", "Large Data Threshold", "direct-access-external-data"] {
+        module.erase_flag(flag);
+    }
+    module.set_flag("PIC Level", 2);
+    module.globals().filter(|global| !global.is_local()).for_each(adapt_linkage);
 
     let os = Platform::of_triple(&module.triple()).map(|platform| platform.os);
     match os {

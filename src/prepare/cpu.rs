@@ -11,10 +11,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::vectors::{self, Definition, WideVectors, named_function};
+use super::vectors::{self, Definition, WideVectors, callees, named_function};
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
-use crate::ffi::values::{Function, Value};
+use crate::ffi::survey::Survey;
+use crate::ffi::values::{Function, Instruction, Value};
 use crate::target::Target;
 use crate::target::function::AttributeChoices;
 
@@ -54,8 +55,6 @@ struct CpuUsage<'m> {
     vectors: WideVectors<'m>,
     /// Whether the function has assembly or intrinsics that the host may not be able to run.
     is_cpu_specific: bool,
-    /// The functions that it calls by name, each with whether every call of this function makes that call.
-    callees: Vec<(Function<'m>, bool)>,
 }
 
 /// Whether assembly has only what probes the CPU, waits or fences, which every CPU can run.
@@ -90,31 +89,22 @@ fn check_startup<'m>(module: &'m Module<'_>, unrunnable: &Unrunnable<'m>) -> Res
 fn find_usage<'m>(
     module: &Module<'_>,
     target: &Target,
-    function: Function<'m>,
+    (function, unusual): (Function<'m>, &[Instruction<'m>]),
     options: Arc<AttributeChoices>,
 ) -> CpuUsage<'m> {
     let vectors = WideVectors::of_signature(module, function);
-    let mut usage = CpuUsage { function, options, vectors, is_cpu_specific: false, callees: Vec::new() };
-    // The next of the blocks that every call of the function runs.
-    let mut certain = function.blocks().next();
-    for block in function.blocks() {
-        let always = certain == Some(block);
-        if always {
-            certain = block.sole_successor();
-        }
-        for call in block.instructions().filter_map(|instruction| instruction.as_call()) {
-            let callee = call.callee();
-            if callee.is_inline_assembly() {
-                usage.is_cpu_specific |= !is_baseline_assembly(callee.assembly());
-            } else if callee.name().starts_with(b"llvm.") {
-                let is_specific =
-                    callee.name().starts_with(b"llvm.x86.") || callee.name().starts_with(b"llvm.aarch64.");
-                usage.is_cpu_specific |=
-                    is_specific && !target.has_intrinsic(&String::from_utf8_lossy(callee.name()));
-            } else {
-                usage.vectors.add_call(module, call);
-                usage.callees.extend(named_function(callee).map(|callee| (callee, always)));
-            }
+    let mut usage = CpuUsage { function, options, vectors, is_cpu_specific: false };
+    for call in unusual.iter().filter_map(|instruction| instruction.as_call()) {
+        let callee = call.callee();
+        if callee.is_inline_assembly() {
+            usage.is_cpu_specific |= !is_baseline_assembly(callee.assembly());
+        } else if callee.name().starts_with(b"llvm.") {
+            let is_specific =
+                callee.name().starts_with(b"llvm.x86.") || callee.name().starts_with(b"llvm.aarch64.");
+            usage.is_cpu_specific |=
+                is_specific && !target.has_intrinsic(&String::from_utf8_lossy(callee.name()));
+        } else {
+            usage.vectors.add_call(module, call);
         }
     }
     usage
@@ -132,10 +122,9 @@ fn spread_to_callers(
     }
     let mut callers: HashMap<Function<'_>, Vec<(usize, bool)>> = HashMap::new();
     for (caller, usage) in usages.iter().enumerate() {
-        usage
-            .callees
-            .iter()
-            .for_each(|&(callee, always)| callers.entry(callee).or_default().push((caller, always)));
+        callees(usage.function)
+            .into_iter()
+            .for_each(|(callee, always)| callers.entry(callee).or_default().push((caller, always)));
     }
     while let Some(callee) = start.pop() {
         let callers = callers.get(&usages[callee].function).into_iter().flatten();
@@ -171,20 +160,22 @@ fn needs(usages: &[CpuUsage<'_>]) -> Vec<BTreeSet<String>> {
     needs
 }
 
+/// This may delete calls, so it uses up the survey.
 pub(crate) fn assign<'m>(
     module: &'m Module<'_>,
+    survey: Survey<'m>,
     target: &Target,
     known: &mut KnownAttributes,
 ) -> Result<Unrunnable<'m>, Failure> {
     let mut usages = Vec::new();
-    for function in module.functions() {
+    for (function, unusual) in survey.functions(module) {
         if function.is_declaration() {
             // The optimiser asks for a callee's subtarget too, and would warn of an unknown name.
             ["target-cpu", "tune-cpu", "target-features"]
                 .into_iter()
                 .for_each(|key| function.remove_attribute(key));
         } else {
-            usages.push(find_usage(module, target, function, known.options(target, function)?));
+            usages.push(find_usage(module, target, (function, unusual), known.options(target, function)?));
         }
     }
     let mut unrunnable = Unrunnable::new();
@@ -195,7 +186,7 @@ pub(crate) fn assign<'m>(
     let mut definitions = Vec::with_capacity(usages.len());
     for (needs, usage) in needs(&usages).into_iter().zip(usages) {
         let keeps_baseline = keep_baselines && usage.raising_changes_convention();
-        let CpuUsage { function, options, vectors, callees, .. } = usage;
+        let CpuUsage { function, options, vectors, .. } = usage;
         let attributes = match () {
             () if !needs.is_empty() && !options.lacking.is_empty() => &options.as_asked,
             () if keeps_baseline => &options.unraised,
@@ -215,8 +206,7 @@ pub(crate) fn assign<'m>(
         if !needs.is_empty() {
             unrunnable.insert(function, needs);
         }
-        let callees = callees.into_iter().map(|(callee, _)| callee).collect();
-        definitions.push(Definition { function, width: attributes.vector_width, vectors, callees });
+        definitions.push(Definition { function, width: attributes.vector_width, vectors });
     }
     vectors::reconcile(definitions)?;
     if !unrunnable.is_empty() {

@@ -30,6 +30,7 @@ pub(crate) fn whole(
     target: &Target,
     known: &mut KnownAttributes,
 ) -> Result<Vec<ExportedFunction>, Failure> {
+    adapt::bypass_thread_local_aliases(module);
     let (entries, _) = prepare(module, target, known, false)?;
     Ok(entries)
 }
@@ -47,6 +48,7 @@ pub(crate) fn for_splitting(
 /// Adapts one part of a split module. That cannot be done before the split, which decides what each part
 /// imports.
 pub(crate) fn part(module: &mut Module<'_>, _: &Target) {
+    adapt::bypass_thread_local_aliases(module);
     adapt::adapt(module);
 }
 
@@ -71,7 +73,16 @@ fn prepare(
     // Each refusal costs another check of the whole module.
     let most_refusals = if will_be_split { 64 } else { 0 };
     let mut refusals = Refusals::new();
-    while let Err(failure) = check::check(module, target) {
+    loop {
+        let survey = module.survey();
+        let verdict = if module.is_unchecked { Ok(()) } else { check::check(module, &survey, target) };
+        let Err(failure) = verdict else {
+            if !will_be_split {
+                adapt::adapt(module);
+            }
+            let unrunnable = cpu::assign(module, survey, target, known)?;
+            return Ok((interface::entries(module, target.platform, &unrunnable), refusals));
+        };
         let function = failure.function.as_deref();
         let dropped =
             function.filter(|function| refusals.len() < most_refusals && module.drop_body(function));
@@ -80,9 +91,4 @@ fn prepare(
             None => return Err(failure),
         };
     }
-    if !will_be_split {
-        adapt::adapt(module);
-    }
-    let unrunnable = cpu::assign(module, target, known)?;
-    Ok((interface::entries(module, target.platform, &unrunnable), refusals))
 }

@@ -23,11 +23,8 @@ fn has_stack_maps(module: &Module<'_>) -> bool {
 
 /// A frontend lists the globals that only assembly names in `llvm.used` or `llvm.compiler.used`.
 fn inline_assembly_may_name_globals(module: &Module<'_>) -> bool {
-    let blocks = module.functions().flat_map(|function| function.blocks());
-    let mut calls =
-        blocks.flat_map(|block| block.instructions()).filter_map(|instruction| instruction.as_call());
     (module.has_global(b"llvm.used") || module.has_global(b"llvm.compiler.used"))
-        && calls.any(|call| call.callee().is_inline_assembly())
+        && module.contents().has_inline_assembly
 }
 
 /// The linker defines these symbols for the sections of one link, so they would cover only one part.

@@ -33,6 +33,24 @@ pub(super) fn named_function(value: Value<'_>) -> Option<Function<'_>> {
     iter::successors(Some(value), |value| value.aliasee()).last()?.as_function()
 }
 
+/// The functions other than intrinsics that `function` calls by name, each with whether every call of
+/// `function` makes that call. This walks its body, so it is kept for the few modules that need a call graph.
+pub(super) fn callees(function: Function<'_>) -> Vec<(Function<'_>, bool)> {
+    let mut callees = Vec::new();
+    // The next of the blocks that every call of the function runs.
+    let mut certain = function.blocks().next();
+    for block in function.blocks() {
+        let always = certain == Some(block);
+        if always {
+            certain = block.sole_successor();
+        }
+        let called = block.instructions().filter_map(|instruction| Some(instruction.as_call()?.callee()));
+        let named = called.filter(|callee| !callee.name().starts_with(b"llvm.")).filter_map(named_function);
+        callees.extend(named.map(|callee| (callee, always)));
+    }
+    callees
+}
+
 /// The types of a call's result and arguments, in the order of a function type's parts.
 fn types(call: Call<'_>) -> impl Iterator<Item = Type<'_>> {
     iter::once(call.ty()).chain(call.arguments().map(|argument| argument.ty()))
@@ -81,8 +99,6 @@ pub(super) struct Definition<'m> {
     /// The size of that CPU's vector registers, in bytes.
     pub width: u64,
     pub vectors: WideVectors<'m>,
-    /// The functions that it calls by name.
-    pub callees: Vec<Function<'m>>,
 }
 
 /// Makes every call among `definitions` pass its vectors where the callee expects them. This
@@ -157,14 +173,18 @@ fn restrict_inlining<'m>(
     by_function: &HashMap<Function<'m>, &Definition<'m>>,
 ) {
     let widest_cpu = definitions.iter().map(|definition| definition.width).max().unwrap_or(NARROW);
-    for Definition { function, width, vectors, callees } in definitions {
+    let call_graph: HashMap<_, _> =
+        by_function.keys().map(|&function| (function, callees(function))).collect();
+    for Definition { function, width, vectors } in definitions {
         if vectors.calls.iter().any(|&(_, size)| differ(size, *width, widest_cpu)) {
             make_inlining_optional(*function);
             function.add_attribute(AttributeIndex::Function, AttributeKind::named(c"noinline"));
         }
         // Only `alwaysinline` moves code into a function with fewer features.
-        for callee in callees.iter().filter_map(|callee| by_function.get(callee)) {
-            if callee.width > *width && !(callee.callees.is_empty() && callee.vectors.calls.is_empty()) {
+        for callee in call_graph[function].iter().filter_map(|(callee, _)| by_function.get(callee)) {
+            if callee.width > *width
+                && !(call_graph[&callee.function].is_empty() && callee.vectors.calls.is_empty())
+            {
                 make_inlining_optional(callee.function);
             }
         }

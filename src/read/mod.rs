@@ -21,6 +21,7 @@ use crate::ffi::llvm_version;
 use crate::ffi::reader::{
     ModuleView, Nesting, Parsed, SyntaxError, Verified, bitcode_producer, read_bitcode, read_text,
 };
+use crate::ffi::unchecked::UncheckedModule;
 use crate::target::Target;
 
 #[derive(Clone, Copy)]
@@ -32,6 +33,31 @@ pub(crate) enum Source<'a> {
     Module(ModuleView<'a>),
     /// Bitcode that [`copy`] wrote from a verified module, and which needs no verifying again.
     Copy(&'a [u8]),
+    /// A module that the user vouches for. Reading it in its own context uses it up, and reading it in any
+    /// other copies it.
+    Unchecked(&'a UncheckedModule),
+    /// Bitcode that [`copy`] wrote from an unchecked module.
+    UncheckedCopy(&'a [u8]),
+}
+
+impl Source<'_> {
+    /// Whether this is a module in the user's context, which cannot be hashed or leave its thread.
+    pub fn is_module(self) -> bool {
+        matches!(self, Self::Module(_) | Self::Unchecked(_))
+    }
+
+    pub fn is_unchecked(self) -> bool {
+        matches!(self, Self::Unchecked(_) | Self::UncheckedCopy(_))
+    }
+
+    /// The source that stands for this one, given the bitcode that [`copy`] wrote from it.
+    pub fn copied(self, bitcode: &[u8]) -> Source<'_> {
+        if self.is_unchecked() { Source::UncheckedCopy(bitcode) } else { Source::Copy(bitcode) }
+    }
+}
+
+fn used_up(name: &str) -> Error {
+    Error::format(name, "is an unchecked module that has been compiled already")
 }
 
 fn invalid(name: &str, Failure { reason, function }: Failure) -> Error {
@@ -52,9 +78,15 @@ fn verify_user_module<'a>(name: &str, module: ModuleView<'a>) -> Result<Verified
     verify(name, module)
 }
 
-/// Verifies the user's module, and writes it as bitcode.
-pub(crate) fn copy(name: &str, module: ModuleView<'_>) -> Result<Vec<u8>> {
-    Ok(verify_user_module(name, module)?.to_bitcode())
+/// Writes the user's module as bitcode, after verifying it unless it is unchecked.
+pub(crate) fn copy(name: &str, source: Source<'_>) -> Result<Vec<u8>> {
+    match source {
+        Source::Module(module) => Ok(verify_user_module(name, module)?.to_bitcode()),
+        Source::Unchecked(module) => module.read(|module| module.to_bitcode()).ok_or_else(|| used_up(name)),
+        Source::Bytes(_) | Source::Copy(_) | Source::UncheckedCopy(_) => {
+            unreachable!("only a module is written as bitcode")
+        }
+    }
 }
 
 pub(crate) fn read<'c>(
@@ -72,16 +104,20 @@ pub(crate) fn read<'c>(
             .and_then(|unfinished| unfinished.finish(debug_info))
             .map_err(unreadable)
     };
-    // A direct copy is only made of a module with no debug info.
-    let mut is_direct_copy = false;
+    let from_module = |module: &Verified<'_>| {
+        module.copy_into(context, layout).map_or_else(|| from_copy(&module.to_bitcode()), Ok)
+    };
     let Parsed { mut module, original_layout } = match source {
-        Source::Module(module) => {
-            let verified = verify_user_module(name, module)?;
-            let copy = verified.copy_into(context, layout);
-            is_direct_copy = copy.is_some();
-            copy.map_or_else(|| from_copy(&verified.to_bitcode()), Ok)?
-        }
-        Source::Copy(bytes) => from_copy(bytes)?,
+        Source::Module(module) => from_module(&verify_user_module(name, module)?)?,
+        Source::Unchecked(unchecked) => match unchecked.take(context) {
+            Some(module) => {
+                let original_layout = module.data_layout();
+                module.set_data_layout(layout).map_err(|reason| malformed_layout(name, reason))?;
+                Parsed { module, original_layout }
+            }
+            None => unchecked.read(from_module).ok_or_else(|| used_up(name))??,
+        },
+        Source::Copy(bytes) | Source::UncheckedCopy(bytes) => from_copy(bytes)?,
         Source::Bytes(bytes) => match sniff(bytes).map_err(|reason| not_ir(name, bytes, reason))? {
             Content::Bitcode(bytes) => {
                 check_producer(&bitcode_producer(bytes), llvm_version()[0])
@@ -104,9 +140,12 @@ pub(crate) fn read<'c>(
     let broken_debug_info =
         matches!(source, Source::Bytes(_)) && verify(name, ModuleView::of(&module))?.broken_debug_info;
     let is_unwanted = broken_debug_info || !debug_info || !ModuleView::of(&module).has_current_debug_info();
-    if is_unwanted && !is_direct_copy {
+    // Stripping walks every instruction. Only in bytes can one still have debug info when the module has
+    // none: a direct copy takes no location along, and the bitcode reader strips them itself.
+    if is_unwanted && (matches!(source, Source::Bytes(_)) || ModuleView::of(&module).has_debug_info()) {
         module.strip_debug_info();
     }
+    module.is_unchecked = source.is_unchecked();
     Ok(module)
 }
 

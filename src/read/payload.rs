@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::Source;
 use super::sniff::is_object;
 use crate::ffi::reader::ModuleView;
+use crate::ffi::unchecked::UncheckedModule;
 
 pub(crate) enum Payload<'a> {
     /// Text or bitcode.
@@ -12,6 +13,7 @@ pub(crate) enum Payload<'a> {
     Object(Cow<'a, [u8]>),
     /// A module in the user's own LLVM context.
     Module(ModuleView<'a>),
+    Unchecked(UncheckedModule),
 }
 
 impl<'a> Payload<'a> {
@@ -25,6 +27,7 @@ impl<'a> Payload<'a> {
         match self {
             Self::Ir(bytes) | Self::Object(bytes) => Source::Bytes(bytes),
             Self::Module(module) => Source::Module(*module),
+            Self::Unchecked(module) => Source::Unchecked(module),
         }
     }
 }

@@ -87,18 +87,12 @@ fn has_only_plain_flags(module: &Module<'_>) -> bool {
 /// reused, and assembly, debug info, stack maps and exception tables all leave state in it.
 fn is_plain(module: &Module<'_>) -> bool {
     !module.has_assembly()
+        && !module.contents().has_inline_assembly
         && has_only_plain_flags(module)
         && module.functions().all(|function| {
-            let mut calls = function
-                .blocks()
-                .flat_map(|block| block.instructions())
-                .filter_map(|instruction| instruction.as_call());
             let has_stack_map = [&b"llvm.experimental.stackmap"[..], b"llvm.experimental.patchpoint"]
                 .iter()
                 .any(|name| function.name().starts_with(name));
-            !function.has_personality()
-                && !function.has_collector()
-                && !has_stack_map
-                && !calls.any(|call| call.callee().is_inline_assembly())
+            !function.has_personality() && !function.has_collector() && !has_stack_map
         })
 }

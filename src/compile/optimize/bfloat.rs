@@ -12,7 +12,7 @@ use crate::ffi::values::{Call, Function, Instruction, Opcode, TypeKind};
 
 /// This must follow the last IR pass, which could make new conversions.
 pub(super) fn keep_subnormals(module: &mut Module<'_>, machine: &Machine) {
-    if Arch::of_triple(&module.triple()) != Some(Arch::X86_64) {
+    if Arch::of_triple(&module.triple()) != Some(Arch::X86_64) || !module.contents().has_bfloat {
         return;
     }
     for function in module.functions() {

@@ -61,7 +61,11 @@ impl Ir<'_, Outline> {
     fn input<'a>(&'a mut self, libraries: &'a mut Vec<Arc<InlineLibrary>>) -> JobInput<'a> {
         libraries
             .extend(self.new_libraries.drain(..).map(|outline| Arc::new(InlineLibrary::new(outline.into()))));
-        let source = if self.is_copy { Source::Copy(self.bytes) } else { Source::Bytes(self.bytes) };
+        let source = match (self.is_copy, self.is_unchecked) {
+            (true, true) => Source::UncheckedCopy(self.bytes),
+            (true, false) => Source::Copy(self.bytes),
+            (false, _) => Source::Bytes(self.bytes),
+        };
         JobInput::Whole(source, Inlining { libraries: &libraries[..self.libraries], refuted: &self.refuted })
     }
 }

@@ -53,14 +53,24 @@ impl CompileProcess {
                 limits::INPUT.check(bytes.len() as u64).map_err(too_large)?;
                 (bytes, false)
             }
-            Source::Copy(bytes) => (bytes, true),
-            Source::Module(_) => unreachable!("the dispatcher writes the user's module as bitcode first"),
+            Source::Copy(bytes) | Source::UncheckedCopy(bytes) => (bytes, true),
+            Source::Module(_) | Source::Unchecked(_) => {
+                unreachable!("the dispatcher writes the user's module as bitcode first")
+            }
         };
         let Inlining { libraries, refuted } = inlining;
         let new_libraries: Vec<_> =
             libraries.iter().skip(self.libraries).map(|library| &*library.outline).collect();
         self.libraries += new_libraries.len();
-        Ok(Ir { bytes, is_copy, new_libraries, libraries: libraries.len(), refuted: refuted.to_vec() })
+        let is_unchecked = source.is_unchecked();
+        Ok(Ir {
+            bytes,
+            is_copy,
+            is_unchecked,
+            new_libraries,
+            libraries: libraries.len(),
+            refuted: refuted.to_vec(),
+        })
     }
 
     /// Ends a process whose connection has failed, and says what became of it.

@@ -44,8 +44,10 @@ pub(super) struct Setup {
 pub(super) struct Ir<'a, O> {
     #[serde(with = "serde_bytes")]
     pub bytes: &'a [u8],
-    /// Whether this is bitcode that the host wrote from a module that it had verified.
+    /// Whether this is bitcode that the host wrote from a valid module.
     pub is_copy: bool,
+    /// Whether the user vouches for that module.
+    pub is_unchecked: bool,
     /// A JIT only ever adds runtime libraries. These are the ones that this child has not been sent.
     pub new_libraries: Vec<O>,
     /// How many of all the libraries, oldest first, the module may inline.

@@ -8,7 +8,8 @@ use crate::ffi::values::{
 use crate::read::limits;
 
 impl<'m> Checker<'m> {
-    pub(super) fn function(&mut self, function: Function<'m>) -> Verdict {
+    /// Of the function's instructions, only those that the [survey](crate::ffi::survey) lists can be at fault.
+    pub(super) fn function(&mut self, function: Function<'m>, unusual: &[Instruction<'m>]) -> Verdict {
         let signature = function.value_type().parts();
         signature.iter().try_for_each(|&ty| self.value_type(ty))?;
         conventions::check(
@@ -29,8 +30,7 @@ impl<'m> Checker<'m> {
         check_attributes(self.platform.os, function)?;
         check_collector(self.platform.os, function)?;
         exceptions::check_personality(self.platform.os, function)?;
-        let mut instructions = function.blocks().flat_map(|block| block.instructions());
-        instructions.try_for_each(|instruction| self.instruction(function, instruction))
+        unusual.iter().try_for_each(|&instruction| self.instruction(function, instruction))
     }
 
     fn instruction(&mut self, function: Function<'m>, instruction: Instruction<'m>) -> Verdict {

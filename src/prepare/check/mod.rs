@@ -20,6 +20,7 @@ use crate::base::platform::Platform;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
 use crate::ffi::metadata::Attachment;
+use crate::ffi::survey::Survey;
 use crate::ffi::values::{Type, Value};
 use crate::target::Target;
 
@@ -44,7 +45,7 @@ struct Checker<'m> {
     assembly: assembly::Budget,
 }
 
-pub(crate) fn check(module: &Module<'_>, target: &Target) -> Result<(), Failure> {
+pub(crate) fn check<'m>(module: &'m Module<'m>, survey: &Survey<'m>, target: &Target) -> Result<(), Failure> {
     let mut checker = Checker {
         module,
         platform: target.platform,
@@ -58,9 +59,11 @@ pub(crate) fn check(module: &Module<'_>, target: &Target) -> Result<(), Failure>
         .and_then(|()| checker.assembly.spend(module.assembly()))
         .and_then(|()| checker.globals())
         .map_err(|reason| Failure { reason, function: None })?;
-    module.functions().filter(|function| !function.is_declaration()).try_for_each(|function| {
-        checker
-            .function(function)
-            .map_err(|reason| Failure { reason, function: Some(text(function.name()).into_owned()) })
-    })
+    survey.functions(module).filter(|(function, _)| !function.is_declaration()).try_for_each(
+        |(function, unusual)| {
+            checker
+                .function(function, unusual)
+                .map_err(|reason| Failure { reason, function: Some(text(function.name()).into_owned()) })
+        },
+    )
 }

@@ -7,6 +7,7 @@ mod inlinable;
 mod options;
 mod sharing;
 mod symbols;
+mod unchecked;
 
 use orcjit::{Jit, JitBuilder};
 
