@@ -79,6 +79,7 @@ pub use crate::api::untyped;
 pub use crate::base::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;
+pub use crate::compile::FpContract;
 pub use crate::target::Target;
 
 /// The manual, with one module for each page.

@@ -1,5 +1,6 @@
 // Runs IR passes. Unlike LLVM's C API, it keeps the analysis managers between modules.
 #include "../bytes.h"
+#include "maths.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -15,6 +16,8 @@ struct Optimizer {
   CGSCCAnalysisManager CallGraph;
   ModuleAnalysisManager Modules;
   PassBuilder Builder;
+  /// The options of the latest run, which are only valid during it.
+  MathsOptions Maths{};
 
   Optimizer(TargetMachine *Machine, PipelineTuningOptions Tuning) : Builder(Machine, Tuning) {
     Builder.registerModuleAnalyses(Modules);
@@ -22,6 +25,7 @@ struct Optimizer {
     Builder.registerFunctionAnalyses(Functions);
     Builder.registerLoopAnalyses(Loops);
     Builder.crossRegisterProxies(Loops, Functions, CallGraph, Modules);
+    registerMathsPasses(Builder, *Machine, Maths);
   }
 };
 } // namespace
@@ -36,8 +40,10 @@ extern "C" void *orcjit_shim_optimizer_new(TargetMachine *Machine, bool Vectoriz
 extern "C" void orcjit_shim_optimizer_free(void *O) { delete static_cast<Optimizer *>(O); }
 
 /// Runs the pipeline `Passes` on `M`. If `M` is null, this only checks that the pipeline parses.
-extern "C" bool orcjit_shim_optimize(void *Opaque, Module *M, Bytes Passes, Sink Failure) {
+extern "C" bool orcjit_shim_optimize(void *Opaque, Module *M, Bytes Passes,
+                                     const MathsOptions *Maths, Sink Failure) {
   auto &O = *static_cast<Optimizer *>(Opaque);
+  O.Maths = *Maths;
   // The pipeline is parsed anew each time, since the inliner's wrapper moves its passes out when it
   // runs.
   ModulePassManager Pipeline;

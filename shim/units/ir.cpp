@@ -1,7 +1,11 @@
 // The files that use LLVM's IR headers, compiled as one: reading those is most of the time.
 #include "../codegen/codegen.cpp"
+#include "../codegen/contraction.cpp"
+#include "../codegen/half.cpp"
+#include "../codegen/maths.cpp"
 #include "../codegen/optimizer.cpp"
 #include "../codegen/target.cpp"
+#include "../codegen/vector_math.cpp"
 #include "../codegen/x18.cpp"
 #include "../fatal.cpp"
 #include "../ir/bridge.cpp"

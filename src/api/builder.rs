@@ -10,15 +10,17 @@ use crate::api::jit::Jit;
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Os, Platform};
 use crate::compile::process::{Limits, ProcessPool};
-use crate::compile::{Cache, Dispatcher, Dump, Generator, Options};
+use crate::compile::{Cache, Dispatcher, Dump, FpContract, Generator, Options};
 use crate::ffi;
 use crate::ffi::target::normalize_triple;
 use crate::link::Tools;
-use crate::modules::{Engine, Toolchain};
+use crate::modules::{Engine, Toolchain, system_routines};
 use crate::sys;
+use crate::sys::sync::Lock;
 use crate::target::Target;
 use crate::target::cpu::CpuRequest;
 use crate::target::host::host_cpu;
+use crate::target::vector_math::VectorRoutines;
 
 /// An optimisation level: a number from 0 to 3, or inkwell's `OptimizationLevel`. Only orcjit
 /// implements this.
@@ -63,6 +65,7 @@ numeric_level!(u8, u32, i32, usize);
 pub struct JitBuilder {
     request: CpuRequest,
     options: Options,
+    vector_math: bool,
     slab_size: Option<usize>,
     isolated: bool,
     lazy: bool,
@@ -84,8 +87,11 @@ impl Default for JitBuilder {
                 passes: None,
                 generator: Generator::Llvm,
                 share_weak: false,
+                fp_contract: FpContract::On,
+                vector_routines: VectorRoutines::default(),
                 debug_info: variable("ORCJIT_DEBUG").is_some(),
             },
+            vector_math: false,
             slab_size: None,
             isolated: false,
             lazy: false,
@@ -129,6 +135,49 @@ impl JitBuilder {
     /// ```
     pub fn passes(mut self, passes: &str) -> Self {
         self.options.passes = Some(passes.to_owned());
+        self
+    }
+
+    /// Lets loops over `exp`, `log`, `sin`, `pow` and their kin call the vector routines that this system
+    /// has: glibc's libmvec, Apple's libm, or SLEEF once it is [loaded](Jit::load_library).
+    ///
+    /// The last bits of results may change, and such a call in a loop no longer sets `errno`, unless its
+    /// function uses `errno`. A function that the host or a module defines is never replaced. The manual's
+    /// page on maths has the rest.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().vector_math(true).build()?;
+    /// let ir = "declare <4 x float> @llvm.exp.v4f32(<4 x float>)
+    ///     define void @exp4(ptr %p) {
+    ///       %x = load <4 x float>, ptr %p, align 4
+    ///       %y = call <4 x float> @llvm.exp.v4f32(<4 x float> %x)
+    ///       store <4 x float> %y, ptr %p, align 4
+    ///       ret void
+    ///     }";
+    /// let exp4 = jit.add_ir("exp4.ll", ir)?.function::<unsafe extern "C" fn(*mut f32)>("exp4")?;
+    /// let mut values = [0.0, 1.0, 2.0, 3.0];
+    /// unsafe { exp4.call(values.as_mut_ptr()) };
+    /// assert!((values[1] - std::f32::consts::E).abs() < 1e-5);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn vector_math(mut self, allow: bool) -> Self {
+        self.vector_math = allow;
+        self
+    }
+
+    /// Whether a multiplication and an addition may fuse into one instruction, which rounds once. It is
+    /// [`FpContract::On`] unless set, so the IR decides.
+    ///
+    /// clang's IR allows fusing by default. Its own build for a baseline x86-64 has no such instruction,
+    /// but a JIT compiles for this CPU, so the last bits can differ. [`FpContract::Off`] gives the same
+    /// bits on every CPU.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().fp_contract(orcjit::FpContract::Off).build()?;
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn fp_contract(mut self, mode: FpContract) -> Self {
+        self.options.fp_contract = mode;
         self
     }
 
@@ -265,12 +314,11 @@ impl JitBuilder {
         let compiler = self.compiler(sys::HOST.triple(), true, true)?;
         let tools = Tools { debugger: self.options.debug_info, perf_map: self.perf_map };
         let toolchain = Toolchain::new(Arc::clone(&compiler.dispatcher), &self.options, slab_size, tools)?;
-        Ok(Jit {
-            engine: Arc::new(Engine::new(toolchain, self.isolated)),
-            compiler,
-            lazy: self.lazy,
-            inlinables: Arc::default(),
-        })
+        let engine = Arc::new(Engine::new(toolchain, self.isolated));
+        if self.vector_math {
+            engine.namespace.add_vector_math();
+        }
+        Ok(Jit { engine, compiler, lazy: self.lazy, inlinables: Arc::default() })
     }
 
     /// Creates only a compiler, for this platform. Its code need not run here, so the
@@ -326,6 +374,13 @@ impl JitBuilder {
         let dispatcher =
             Dispatcher::new(target, processes, cache, self.dump_dir.as_deref().map(Dump::new).transpose()?);
         dispatcher.check(&self.options)?;
-        Ok(Compiler { dispatcher: Arc::new(dispatcher), options: Arc::new(self.options.clone()) })
+        let routines =
+            || if is_host { system_routines() } else { VectorRoutines::assume(dispatcher.target.platform) };
+        let vector_routines = self.vector_math.then(|| Arc::new(Lock::new(routines())));
+        Ok(Compiler {
+            dispatcher: Arc::new(dispatcher),
+            options: Arc::new(self.options.clone()),
+            vector_routines,
+        })
     }
 }

@@ -7,8 +7,9 @@ use super::input::Input;
 use crate::base::error::Result;
 use crate::compile::{Dispatcher, Inlining, Job, JobInput, Options, Output};
 use crate::read::Payload;
-use crate::sys::sync::LlvmGuard;
+use crate::sys::sync::{LlvmGuard, Lock};
 use crate::target::Target;
+use crate::target::vector_math::VectorRoutines;
 
 /// Turns IR into the objects that a [`Jit`](crate::Jit) would link, without linking them.
 ///
@@ -29,6 +30,8 @@ use crate::target::Target;
 pub struct Compiler {
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) options: Arc<Options>,
+    /// `None` unless vector maths is on. A JIT adds to these when it loads a library.
+    pub(crate) vector_routines: Option<Arc<Lock<VectorRoutines>>>,
 }
 
 impl Compiler {
@@ -53,7 +56,7 @@ impl Compiler {
     /// As [`Jit::add_all`](crate::Jit::add_all), for reading and compiling. Imports are not looked for.
     pub fn object(&self, input: Input<'_>) -> Result<Vec<u8>> {
         let (name, payload) = input.open()?;
-        Ok(self.dispatcher.object(self.job(&name, &payload))?.code)
+        Ok(self.dispatcher.object(job(&name, &payload, &self.job_options()))?.code)
     }
 
     /// Compiles IR to assembly.
@@ -62,13 +65,25 @@ impl Compiler {
     /// As [`Jit::add_all`](crate::Jit::add_all), for reading and compiling. Imports are not looked for.
     pub fn assembly(&self, input: Input<'_>) -> Result<String> {
         let (name, payload) = input.open()?;
-        let assembly = self.dispatcher.generate(self.job(&name, &payload), Output::Assembly)?;
+        let assembly =
+            self.dispatcher.generate(job(&name, &payload, &self.job_options()), Output::Assembly)?;
         Ok(String::from_utf8_lossy(&assembly.code).into_owned())
     }
 
-    fn job<'a>(&'a self, name: &'a str, payload: &'a Payload<'_>) -> Job<'a> {
-        Job { name, input: JobInput::Whole(payload.source(), Inlining::default()), options: &self.options }
+    pub(crate) fn vector_routines(&self) -> Option<VectorRoutines> {
+        self.vector_routines.as_ref().map(|routines| routines.lock().clone())
     }
+
+    fn job_options(&self) -> Options {
+        Options {
+            vector_routines: self.vector_routines().unwrap_or_default(),
+            ..Options::clone(&self.options)
+        }
+    }
+}
+
+fn job<'a>(name: &'a str, payload: &'a Payload<'_>, options: &'a Options) -> Job<'a> {
+    Job { name, input: JobInput::Whole(payload.source(), Inlining::default()), options }
 }
 
 impl fmt::Debug for Compiler {

@@ -186,10 +186,17 @@ impl Jit {
     /// # Errors
     /// As [`add_all`](Self::add_all). An object is an [`Error::Format`].
     pub fn add_inlinable(&self, input: Input<'_>) -> Result<()> {
-        let recipe = Recipe { sources: self.sources(), ..self.module().recipe };
+        let mut recipe = Recipe { sources: self.sources(), ..self.module().recipe };
+        self.offer_vector_routines(&mut recipe);
         let library = Arc::new(self.engine.add_inlinable(&input.open()?, &recipe)?);
         self.inlinables.lock().push(library);
         Ok(())
+    }
+
+    pub(super) fn offer_vector_routines(&self, recipe: &mut Recipe) {
+        if let Some(routines) = self.compiler.vector_routines() {
+            self.engine.offer_routines(routines, recipe);
+        }
     }
 
     fn sources(&self) -> ImportSources {
@@ -386,6 +393,10 @@ impl Jit {
         let library = unsafe { sys::Library::open(path) }
             .map_err(|reason| Error::Library { path: path.to_owned(), reason })?;
         self.engine.namespace.add_library(library);
+        if let Some(routines) = &self.compiler.vector_routines {
+            let found = self.engine.library_routines();
+            routines.lock().merge(&found);
+        }
         Ok(())
     }
 

@@ -49,7 +49,9 @@ impl ModuleBuilder<'_> {
     /// the [usual search](Jit). Whoever runs the module's code vouches for the addresses.
     ///
     /// It runs under none of the JIT's locks, and may use the JIT. A lazy module keeps it, and asks it
-    /// for the code generator's own helpers, such as `memcpy`, when a lookup compiles their caller.
+    /// for the code generator's own helpers, such as `memcpy`, when a lookup compiles their caller. With
+    /// [`vector_math`](crate::JitBuilder::vector_math), it is also asked for each of libm's functions that has
+    /// a vector routine.
     pub fn resolver(mut self, resolver: impl Fn(&str) -> Option<*const ()> + Send + Sync + 'static) -> Self {
         self.recipe.sources.resolver = Some(Arc::new(resolver));
         self
@@ -76,6 +78,7 @@ impl ModuleBuilder<'_> {
         }
         let inputs = inputs.into_iter().map(Input::open).collect::<Result<Vec<_>>>()?;
         self.recipe.sources.inlinables = inlinables.lock().clone();
+        self.jit.offer_vector_routines(&mut self.recipe);
         engine.add(&inputs, &self.recipe).map(JitModule)
     }
 }

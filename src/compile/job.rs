@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::inline::{Assumption, Inlining};
 use super::locals::LocalNames;
+use super::optimize::FpContract;
 use super::phases::Timings;
 use super::split::{Outline, Part};
 use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::ExportedFunction;
 use crate::read::Source;
+use crate::target::vector_math::VectorRoutines;
 
 /// All that shapes the code, besides the target and the IR. The cache's keys cover every field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,9 @@ pub(crate) struct Options {
     pub generator: Generator,
     /// Whether weak definitions may give way to those of other modules.
     pub share_weak: bool,
+    pub fp_contract: FpContract,
+    /// What may replace calls of libm. It is filled in for each module, since loading a library changes it.
+    pub vector_routines: VectorRoutines,
 }
 
 /// Which [`CodeGenerator`](super::backend::CodeGenerator) turns IR into machine code.

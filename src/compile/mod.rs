@@ -18,6 +18,7 @@ pub(crate) use self::dump::Dump;
 pub(crate) use self::inline::{Assumption, InlineLibrary, Inlining, split_library_symbol};
 pub(crate) use self::job::{Artifact, Generator, Interface, Job, JobInput, Options, Outlined, Output};
 pub(crate) use self::locals::LocalNames;
+pub use self::optimize::FpContract;
 pub(crate) use self::phases::{Phase, Stopwatch, Timings};
 use self::process::ProcessPool;
 pub(crate) use self::split::{Outline, Part, symbol_of};

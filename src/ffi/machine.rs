@@ -13,6 +13,7 @@ use super::llvm::target_machine::{
     LLVMCreateTargetDataLayout, LLVMDisposeTargetMachine, LLVMGetTargetMachineFeatureString,
     LLVMSetTargetMachineGlobalISel, LLVMTargetMachineRef,
 };
+use super::maths::MathsOptions;
 use super::target::RegisteredTarget;
 
 /// Mirrored in `shim/codegen/codegen.cpp`.
@@ -41,6 +42,7 @@ unsafe extern "C" {
         optimizer: NonNull<c_void>,
         module: LLVMModuleRef,
         passes: Bytes<'_>,
+        maths: &MathsOptions<'_>,
         failure: Sink<'_>,
     ) -> bool;
     fn orcjit_shim_emitter_new(machine: LLVMTargetMachineRef, assembly: bool) -> Option<NonNull<c_void>>;
@@ -51,7 +53,7 @@ unsafe extern "C" {
 
 /// An LLVM `TargetMachine`.
 pub(crate) struct Machine {
-    raw: LLVMTargetMachineRef,
+    pub(super) raw: LLVMTargetMachineRef,
 }
 
 impl Machine {
@@ -138,26 +140,36 @@ impl Optimizer {
     ///
     /// # Safety
     /// `module` is null, or valid and the caller's to change.
-    unsafe fn parse_and_run(&mut self, module: LLVMModuleRef, passes: &str) -> Result<(), String> {
+    unsafe fn parse_and_run(
+        &mut self,
+        module: LLVMModuleRef,
+        passes: &str,
+        maths: MathsOptions<'_>,
+    ) -> Result<(), String> {
         // SAFETY: the caller's promise, and we hold the machine for longer than the optimiser.
         checked(|failure| unsafe {
             let raw =
                 *self.raw.get_or_insert_with(|| orcjit_shim_optimizer_new(self.machine.raw, self.vectorize));
-            orcjit_shim_optimize(raw, module, Bytes::of(passes), failure)
+            orcjit_shim_optimize(raw, module, Bytes::of(passes), &maths, failure)
         })
     }
 
     /// Fails if `passes` is not a pipeline in the syntax of `opt -passes`.
     pub fn check(&mut self, passes: &str) -> Result<(), String> {
         // SAFETY: there is no module.
-        unsafe { self.parse_and_run(ptr::null_mut(), passes) }
+        unsafe { self.parse_and_run(ptr::null_mut(), passes, MathsOptions::NONE) }
     }
 
     /// Runs `passes` on a valid module.
-    pub fn run(&mut self, module: &mut Module<'_>, passes: &str) -> Result<(), String> {
+    pub fn run(
+        &mut self,
+        module: &mut Module<'_>,
+        passes: &str,
+        maths: MathsOptions<'_>,
+    ) -> Result<(), String> {
         module.contents.set(None);
         // SAFETY: the module is borrowed exclusively.
-        unsafe { self.parse_and_run(module.raw, passes) }
+        unsafe { self.parse_and_run(module.raw, passes, maths) }
     }
 
     pub fn machine(&self) -> &Machine {

@@ -11,6 +11,7 @@ pub(crate) mod fatal;
 mod linking;
 pub(crate) mod machine;
 mod macho;
+pub(crate) mod maths;
 pub(crate) mod metadata;
 pub(crate) mod partition;
 pub(crate) mod reader;

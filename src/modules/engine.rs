@@ -70,6 +70,9 @@ impl Engine {
             Some(outlined) => LazyCode::load(self, &name, outlined, recipe, &mut importer)?,
             None => eager::load(self, &name, inputs, recipe, &mut importer)?,
         };
+        if let Some(recipe) = recipe.without_routines_for(&contents.exports) {
+            return self.add(inputs, &recipe);
+        }
         Ok(LoadedModule::register(self, &name, Kind::Ordinary, contents, importer))
     }
 
@@ -112,6 +115,9 @@ impl Engine {
             }
             None => eager::load(self, name, slice::from_ref(input), recipe, &mut importer)?,
         };
+        if let Some(recipe) = recipe.without_routines_for(&contents.exports) {
+            return self.add_inlinable(input, &recipe);
+        }
         let module = LoadedModule::register(self, name, Kind::Inlinable, contents, importer);
         let outline = module.lazy_code().map(|lazy| Arc::clone(&lazy.outline)).unwrap_or_default();
         Ok(Inlinable { module, ir: Arc::new(InlineLibrary::new(outline)) })

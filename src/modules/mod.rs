@@ -19,6 +19,7 @@ mod suggest;
 mod symbol_table;
 pub(crate) mod thunks;
 mod toolchain;
+mod vector_math;
 mod work;
 
 pub(crate) use cycles::Handle;
@@ -29,3 +30,4 @@ pub(crate) use inlinable::Inlinable;
 pub(crate) use loaded::LoadedModule;
 pub(crate) use slot::Slot;
 pub(crate) use toolchain::Toolchain;
+pub(crate) use vector_math::system_routines;

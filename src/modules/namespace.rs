@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::export_index::ExportIndex;
@@ -43,6 +45,8 @@ pub(crate) struct Namespace {
     /// Each live module's names, by its number. Only the help in errors reads these.
     pub(super) tables: Lock<BTreeMap<u64, Arc<SymbolTable>>>,
     libraries: Lock<Vec<Arc<Library>>>,
+    /// Whether the system's vector maths is searched, after all else.
+    has_vector_math: AtomicBool,
     /// The control variables that stand for libraries' own thread-locals.
     native_thread_locals: Lock<HashMap<CString, Box<tls::Native>>>,
 }
@@ -107,6 +111,10 @@ impl Namespace {
         Ok(())
     }
 
+    pub fn add_vector_math(&self) {
+        self.has_vector_math.store(true, Relaxed);
+    }
+
     pub fn add_library(&self, library: Library) {
         sys::prepare_unwinders();
         self.libraries.lock().push(Arc::new(library));
@@ -155,7 +163,8 @@ impl Namespace {
         // The loader holds its lock around libraries' constructors, which may take ours or fork.
         sync::assert_nothing_held();
         let in_library = libraries.into_iter().find_map(|library| Some((library.find(name)?, Some(library))));
-        in_library.or_else(|| Some((sys::find_in_process(name)?, None)))
+        let in_vector_math = || self.has_vector_math.load(Relaxed).then(|| sys::find_vector_routine(name))?;
+        in_library.or_else(|| Some((sys::find_in_process(name).or_else(in_vector_math)?, None)))
     }
 
     /// Looks for a name in the loaded libraries, and then in the process.

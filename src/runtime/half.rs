@@ -1,6 +1,7 @@
 //! Widens a half on an x86-64 without F16C. compiler-rt's helper leaves a signalling NaN as it is, where
 //! the instruction makes it quiet, so results would depend on the CPU. This file can go when
-//! compiler-rt's `__extendhfsf2` makes NaNs quiet.
+//! compiler-rt's `__extendhfsf2` makes NaNs quiet. Above level 0, `shim/codegen/half.cpp` gives the same
+//! results inline.
 
 pub(super) fn widen(half: u16) -> f32 {
     const QUIET: u32 = 1 << 22;

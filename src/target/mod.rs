@@ -6,6 +6,7 @@ pub(crate) mod cpu;
 pub(crate) mod features;
 pub(crate) mod function;
 pub(crate) mod host;
+pub(crate) mod vector_math;
 
 use std::fmt;
 

@@ -11,12 +11,13 @@ fn conversion(name: &str, operation: &str, from: &str, to: &str) -> String {
     )
 }
 
-/// A conversion of bits, on the oldest CPU and on the host's.
+/// A conversion of bits, on the oldest CPU at level 0, where helpers do it, and on the host's.
 fn converters(operation: &str, from: &str, to: &str) -> [impl Fn(u128) -> u128; 2] {
     let baseline = if cfg!(target_arch = "x86_64") { "x86-64" } else { "generic" };
-    [baseline, "host"].map(|cpu| {
+    [(baseline, 0), ("host", 2)].map(|(cpu, level)| {
         let module = Jit::builder()
             .cpu(cpu)
+            .opt_level(level)
             .build()
             .unwrap()
             .add_ir("convert", conversion("f", operation, from, to))
@@ -155,7 +156,7 @@ fn in_process(name: &std::ffi::CStr) -> usize {
 fn our_half_helper_is_called_though_libgcc_exports_one() {
     let theirs = in_process(c"__truncsfhf2");
     assert_ne!(theirs, 0, "libgcc_s should export the helper");
-    let jit = Jit::builder().cpu("x86-64").build().unwrap();
+    let jit = Jit::builder().cpu("x86-64").opt_level(0).build().unwrap();
     let ir = conversion("f", "fptrunc", "float", "half");
     assert!(jit.compiler().assembly(orcjit::Input::ir("f", &ir)).unwrap().contains("__truncsfhf2"));
 

@@ -40,7 +40,8 @@ fn an_emitted_object_runs_beside_ir() {
 fn emit_follows_the_cpu_and_the_target() {
     let ir =
         "define void @f(float %x, ptr %p) { %h = fptrunc float %x to half  store half %h, ptr %p  ret void }";
-    let emit = |options: &[&str]| stdout(with_input(orcjit().args(["emit", "-", "--asm"]).args(options), ir));
+    let emit =
+        |options: &[&str]| stdout(with_input(orcjit().args(["emit", "-", "--asm", "-O0"]).args(options), ir));
     assert!(emit(&["--cpu", "x86-64"]).contains("__truncsfhf2"));
     assert!(emit(&["--cpu", "x86-64", "--features", "+f16c"]).contains("vcvtps2ph"));
     assert!(emit(&["--cpu", "haswell", "--features", "-f16c"]).contains("__truncsfhf2"));

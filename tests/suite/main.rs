@@ -23,6 +23,8 @@ mod distance;
 #[cfg(target_os = "linux")]
 mod fork;
 mod frontend;
+#[cfg(target_arch = "x86_64")]
+mod half;
 #[cfg(feature = "cli")]
 mod help;
 #[cfg(target_os = "linux")]
@@ -30,6 +32,7 @@ mod keys;
 mod layers;
 mod layout;
 mod lazy;
+mod maths;
 #[cfg(target_os = "linux")]
 mod memory;
 mod model;

@@ -5,6 +5,7 @@
 pub mod corpus;
 #[cfg(unix)]
 pub mod fork;
+pub mod loops;
 pub mod modules;
 pub mod peers;
 #[cfg(target_os = "linux")]

@@ -21,6 +21,7 @@ macro_rules! test {
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod collectors;
+mod contraction;
 #[cfg(feature = "cli")]
 mod corpus;
 #[cfg(target_arch = "x86_64")]
@@ -41,6 +42,8 @@ mod needs;
 mod shortcuts;
 #[cfg(target_os = "linux")]
 mod unwinders;
+#[cfg(target_os = "linux")]
+mod vector_math;
 #[cfg(target_arch = "x86_64")]
 mod vectors;
 #[cfg(all(feature = "cli", windows, target_arch = "x86_64"))]
@@ -64,6 +67,9 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    contraction::TESTS,
+    #[cfg(target_os = "linux")]
+    vector_math::TESTS,
     #[cfg(feature = "cli")]
     help::TESTS,
     #[cfg(feature = "cli")]

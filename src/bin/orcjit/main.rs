@@ -71,8 +71,7 @@ fn input<'a>(file: &Path, standard_input: &'a [u8]) -> Input<'a> {
     if is_standard(file) { Input::bytes("<stdin>", standard_input) } else { Input::file(file) }
 }
 
-/// Compiles and links the files. In a lazy module, that includes all that `entry` can reach.
-fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<JitModule> {
+fn jit_with_libraries(options: &Options) -> Outcome<orcjit::Jit> {
     let jit = options.builder().build()?;
     for library in &options.load {
         // The loader would not look in the working directory for a bare name.
@@ -80,6 +79,12 @@ fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<Ji
         // SAFETY: the user asked for this library's code to run.
         unsafe { jit.load_library(path) }?;
     }
+    Ok(jit)
+}
+
+/// Compiles and links the files. In a lazy module, that includes all that `entry` can reach.
+fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<JitModule> {
+    let jit = jit_with_libraries(options)?;
     let piped = standard_input(files)?;
     progress::while_compiling(|| {
         let module = jit.add_all(files.iter().map(|file| input(file, &piped)))?;
@@ -120,6 +125,10 @@ fn emit(
 ) -> Outcome<()> {
     let compiler = match target {
         Some(triple) => options.builder().build_compiler_for(triple)?,
+        // The libraries may have vector routines, which only a JIT can look for.
+        None if options.vector_math && !options.load.is_empty() => {
+            jit_with_libraries(options)?.compiler().clone()
+        }
         None => options.builder().build_compiler()?,
     };
     let piped = standard_input(std::slice::from_ref(&file))?;

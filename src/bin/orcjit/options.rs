@@ -6,9 +6,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use orcjit::inkwell::OptimizationLevel;
-use orcjit::{Jit, JitBuilder};
+use orcjit::{FpContract, Jit, JitBuilder};
 
 /// Compiles and runs LLVM IR.
 #[derive(Parser)]
@@ -77,6 +77,12 @@ pub struct Options {
     /// The optimisation level, 0 to 3
     #[arg(short = 'O', global = true, default_value_t = 2, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
+    /// Let loops over exp, log, sin and their kin call vector routines; the last bits may change
+    #[arg(long, global = true)]
+    pub vector_math: bool,
+    /// Whether multiplications and additions fuse
+    #[arg(long, global = true, value_name = "MODE", default_value = "on")]
+    fp_contract: Contraction,
     /// A shared library to take symbols from; may be repeated
     #[arg(long, global = true, value_name = "LIB")]
     pub load: Vec<PathBuf>,
@@ -109,6 +115,16 @@ pub struct Options {
     memory_limit: Option<u32>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Contraction {
+    /// Never
+    Off,
+    /// Where the IR allows it
+    On,
+    /// Wherever they can
+    Fast,
+}
+
 fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
@@ -120,6 +136,12 @@ impl Options {
             .opt_level([None, Less, Default, Aggressive][usize::from(self.level)])
             .cpu(self.cpu.as_deref().unwrap_or_default())
             .features(self.features.as_deref().unwrap_or_default())
+            .vector_math(self.vector_math)
+            .fp_contract(match self.fp_contract {
+                Contraction::Off => FpContract::Off,
+                Contraction::On => FpContract::On,
+                Contraction::Fast => FpContract::Fast,
+            })
             .lazy(self.lazy);
         // What is not asked for here is left to the environment.
         if self.debug {

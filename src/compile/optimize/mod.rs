@@ -1,8 +1,11 @@
 //! Decides which IR passes a module gets, and runs them.
 
 mod bfloat;
+mod maths;
 mod tensor;
 
+pub use self::maths::FpContract;
+use self::maths::RunPipeline;
 use super::job::Options;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
@@ -15,11 +18,16 @@ pub(super) fn run(
     module: &mut Module<'_>,
     options: &Options,
 ) -> Result<(), Failure> {
-    let general = |reason| Failure { reason, function: None };
+    maths::around(optimizer, module, options, |module, run| run_passes(module, options, run))
+        .map_err(|reason| Failure { reason, function: None })?;
+    bfloat::keep_subnormals(module, optimizer.machine());
+    module.context.take_error().map_or(Ok(()), Err)
+}
+
+fn run_passes(module: &mut Module<'_>, options: &Options, run: &mut RunPipeline<'_>) -> Result<(), String> {
     let declares = |module: &Module<'_>, prefix: &str| {
         module.functions().any(|function| function.name().starts_with(prefix.as_bytes()))
     };
-    let mut run = |module: &mut Module<'_>, passes: &str| optimizer.run(module, passes).map_err(general);
 
     // The code generator cannot take these, so they are lowered whatever the passes are.
     if declares(module, "llvm.matrix.") {
@@ -38,8 +46,7 @@ pub(super) fn run(
     if declares(module, "llvm.coro.") {
         run(module, "coro-early,cgscc(coro-split),coro-cleanup,globaldce")?;
     }
-    bfloat::keep_subnormals(module, optimizer.machine());
-    module.context.take_error().map_or(Ok(()), Err)
+    Ok(())
 }
 
 fn has_always_inline(module: &Module<'_>) -> bool {

@@ -3,6 +3,7 @@
 mod cpu;
 mod eh_frame_hdr;
 mod icache;
+mod libmvec;
 mod libunwind;
 mod loader;
 mod local_statics;
@@ -18,6 +19,7 @@ pub(super) use libc::__errno_location as errno_location;
 
 pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use eh_frame_hdr::code_span;
+pub(crate) use libmvec::find_vector_routine;
 pub(crate) use loader::watch_loader_across_forks;
 pub(crate) use local_statics::keep_local_statics;
 pub(crate) use memory::Reservation;

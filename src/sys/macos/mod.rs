@@ -24,3 +24,8 @@ pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{
     SavedErrno, address_space_is_limited, after_thread_destructors, flush_standard_streams, on_exit, on_fork,
 };
+
+/// Apple's vector maths is in libSystem, so there is no other library to search.
+pub(crate) fn find_vector_routine(_: &std::ffi::CStr) -> Option<usize> {
+    None
+}

@@ -29,3 +29,8 @@ pub(crate) use unwind::{Registration, UnwindTables, code_span, prepare_unwinders
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use super::plain_stack::StackMemory;
+
+/// Windows has no library of vector maths to search.
+pub(crate) fn find_vector_routine(_: &std::ffi::CStr) -> Option<usize> {
+    None
+}
