@@ -2,6 +2,7 @@
 // can be run on more than one module.
 #include "../bytes.h"
 #include "../versions.h"
+#include "switches.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -44,6 +45,8 @@ extern "C" TargetMachine *orcjit_shim_machine_new(const Target *T, Bytes TripleN
 extern "C" void *orcjit_shim_emitter_new(TargetMachine *Machine, bool Assembly) {
   auto E = std::make_unique<Emitter>();
   E->Passes->add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
+  if (Machine->getOptLevel() == CodeGenOptLevel::None)
+    E->Passes->add(new SmallSwitchExpansion());
   auto Kind = Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
   if (Machine->addPassesToEmitFile(*E->Passes, E->Stream, nullptr, Kind))
     return nullptr;

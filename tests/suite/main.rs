@@ -47,6 +47,7 @@ mod reuse;
 #[cfg(feature = "tracing")]
 mod spans;
 mod startup;
+mod switches;
 mod tensor;
 #[cfg(feature = "cli")]
 mod tools;
