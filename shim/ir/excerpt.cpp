@@ -1,5 +1,5 @@
-// Copies some of a module's definitions into a module of their own. LLVM's CloneModule declares
-// every global, so cutting a whole module up with it is quadratic.
+// Copies some of a module's definitions into a module of their own, or drops all the others. LLVM's
+// CloneModule declares every global, so cutting a whole module up with it is quadratic.
 #include "../bytes.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -18,6 +18,15 @@ struct Member {
   Role As;
 };
 static_assert(sizeof(Member) == 24);
+
+/// Declares what stands for an alias or an ifunc in a part that does not have it.
+GlobalValue *declareIndirect(const GlobalValue &G, Module &To) {
+  constexpr auto External = GlobalValue::ExternalLinkage;
+  if (auto *Signature = dyn_cast<FunctionType>(G.getValueType()))
+    return Function::Create(Signature, External, G.getAddressSpace(), G.getName(), &To);
+  return new GlobalVariable(To, G.getValueType(), false, External, nullptr, G.getName(), nullptr,
+                            GlobalValue::NotThreadLocal, G.getAddressSpace());
+}
 
 /// Copies the members into a module, and declares any other global when a copy first refers to it.
 class Excerpt final : ValueMaterializer {
@@ -56,10 +65,7 @@ class Excerpt final : ValueMaterializer {
         F->deleteBody();
       return New;
     }
-    if (auto *Signature = dyn_cast<FunctionType>(G.getValueType()))
-      return Function::Create(Signature, External, G.getAddressSpace(), G.getName(), &To);
-    return new GlobalVariable(To, G.getValueType(), false, External, nullptr, G.getName(), nullptr,
-                              GlobalValue::NotThreadLocal, G.getAddressSpace());
+    return declareIndirect(G, To);
   }
 
   Value *materialize(Value *V) override {
@@ -159,4 +165,39 @@ extern "C" Module *orcjit_shim_excerpt(Module *From, const Member *Members, size
   assignRoles(*To, ArrayRef(Members, Count));
   dropUnusedDeclarations(*To);
   return To.release();
+}
+
+/// Drops every definition of `M` but `Members`, and finishes reading it if it came from `open`.
+extern "C" bool orcjit_shim_keep_only(Module *M, const Member *Members, size_t Count,
+                                      Sink Failure) {
+  DenseSet<const GlobalValue *> Kept;
+  for (const Member &Wanted : ArrayRef(Members, Count))
+    Kept.insert(M->getNamedValue(Wanted.Name.str()));
+  for (Function &F : *M)
+    if (!F.isDeclaration() && !Kept.contains(&F))
+      F.deleteBody();
+  if (Error E = M->materializeAll())
+    return Failure.fail(std::move(E));
+
+  SmallVector<GlobalValue *> Indirect;
+  for (GlobalValue &G : M->global_values()) {
+    if (G.isDeclaration() || Kept.contains(&G))
+      continue;
+    if (auto *V = dyn_cast<GlobalVariable>(&G)) {
+      V->setInitializer(nullptr);
+      V->setLinkage(GlobalValue::ExternalLinkage);
+      V->clearMetadata();
+    } else {
+      Indirect.push_back(&G);
+    }
+  }
+  for (GlobalValue *G : Indirect) {
+    GlobalValue *Declaration = declareIndirect(*G, *M);
+    Declaration->takeName(G);
+    G->replaceAllUsesWith(Declaration);
+    G->eraseFromParent();
+  }
+  assignRoles(*M, ArrayRef(Members, Count));
+  dropUnusedDeclarations(*M);
+  return true;
 }

@@ -70,12 +70,16 @@ public:
 } // namespace
 
 /// Reports each instruction of a valid module that is not ordinary, in order, with its function.
-extern "C" void orcjit_shim_survey(const Module *M, void *Context,
+/// It can remove `!tbaa` on the way, while the instruction's attachments are in the cache.
+extern "C" void orcjit_shim_survey(Module *M, bool DiscardTBAA, void *Context,
                                    void (*OnUnusual)(void *, const Function *,
                                                      const Instruction *)) {
   Surveyor S;
-  for (const Function &F : *M)
-    for (const Instruction &I : instructions(F))
+  for (Function &F : *M)
+    for (Instruction &I : instructions(F)) {
+      if (DiscardTBAA && I.hasMetadataOtherThanDebugLoc())
+        I.setMetadata(LLVMContext::MD_tbaa, nullptr);
       if (!S.isOrdinary(I))
         OnUnusual(Context, &F, &I);
+    }
 }

@@ -30,6 +30,12 @@ pub(crate) struct Options {
     pub vector_routines: VectorRoutines,
 }
 
+impl Options {
+    pub(super) fn uses_alias_analysis(&self) -> bool {
+        self.level > 0 || self.passes.is_some()
+    }
+}
+
 /// Which [`CodeGenerator`](super::backend::CodeGenerator) turns IR into machine code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Generator {

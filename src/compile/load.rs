@@ -1,7 +1,7 @@
 //! The first step of a job on a whole module: read it, and give it the bodies that it may inline.
 
 use super::inline::Inlining;
-use super::job::{Interface, JobInput, Options, Output};
+use super::job::{Interface, Job, JobInput, Options, Output};
 use super::locals::LocalNames;
 use crate::base::error::Result;
 use crate::ffi::context::{Context, Module};
@@ -9,19 +9,23 @@ use crate::prepare::calls;
 use crate::read::{self, Source};
 use crate::target::Target;
 
-/// The context to compile in. That is an unchecked module's own, if nothing will read the module again: a
-/// dump asks for the object last, and only a runtime library can make a module be compiled twice.
+/// The context to compile in. That is the one which holds the IR already, if this job may use the IR up.
+/// It may if it makes the object, which a dump asks for last, unless a runtime library can make the module
+/// be compiled twice.
 ///
 /// # Safety
-/// The result does not outlive `input`.
-pub(super) unsafe fn context_for(input: JobInput<'_>, output: Output) -> Context {
-    match (input, output) {
+/// The result does not outlive the job's input.
+pub(super) unsafe fn context_for(Job { input, options, .. }: Job<'_>, output: Output) -> Context {
+    let mut context = match (input, output) {
         (JobInput::Whole(Source::Unchecked(module), Inlining { libraries: [], .. }), Output::Object) => {
             // SAFETY: the caller's promise.
             unsafe { module.borrow_context() }
         }
+        (JobInput::Part(part), Output::Object) => part.take_context().unwrap_or_else(Context::new),
         _ => Context::new(),
-    }
+    };
+    context.discards_tbaa = !options.uses_alias_analysis() && output != Output::Ir;
+    context
 }
 
 /// Gives the module, and its interface without the exports, which preparing it decides.

@@ -127,7 +127,9 @@ impl Dispatcher {
     /// As [`outline`](Self::outline), for a runtime library. Reading a large library's globals takes longer
     /// than compiling a small module, so that is done here and not by the first module that inlines from it.
     pub fn outline_library(&self, job: Job<'_>) -> Result<Option<Outlined>> {
-        let outlined = self.outline(job)?;
+        // A module that inlines from the library may be optimised, and then needs all of its metadata.
+        let options = Options { level: job.options.level.max(1), ..job.options.clone() };
+        let outlined = self.outline(Job { options: &options, ..job })?;
         // The host must not read what a compile process is there to read.
         if let (Some(Outlined { outline, .. }), None) = (&outlined, &self.processes) {
             self.workers.open_reader(job, outline)?;

@@ -11,12 +11,12 @@ use super::worker::failed;
 use crate::base::error::{Error, Result};
 use crate::base::platform::Platform;
 use crate::ffi::context::{Context, Module};
-use crate::ffi::excerpt::{Member, PartReader, Role, read_part};
+use crate::ffi::excerpt::{IdleContext, Member, PartReader, Role, read_part};
 use crate::ffi::partition::GlobalNode;
 use crate::ffi::reader::read_bitcode;
 use crate::prepare::{self, Refusals};
 use crate::runtime::tls;
-use crate::sys::sync::Lock;
+use crate::sys::sync::{LlvmGuard, Lock};
 
 /// A module that has been prepared and stored as bitcode, with the graph of its globals.
 #[derive(Default, Serialize, Deserialize)]
@@ -37,6 +37,17 @@ pub(crate) struct Outline {
     /// while it reads, so a fatal error only leaks it.
     #[serde(skip)]
     reader: Lock<Option<(PartReader, usize)>>,
+    /// A large module is kept as it is for a while. A program's first part is most of it, and can then be
+    /// compiled without being read back.
+    #[serde(skip)]
+    whole: Lock<Option<IdleContext>>,
+}
+
+/// A module of fewer instructions is read back in a few milliseconds, and is not worth a context's memory.
+const FEWEST_INSTRUCTIONS_KEPT: usize = 5000;
+
+fn total_size<'a>(nodes: impl IntoIterator<Item = &'a GlobalNode>) -> usize {
+    nodes.into_iter().map(|node| 1 + node.traits.instructions as usize).sum()
 }
 
 /// The name that a node has in an object, without any prefix of the object format's.
@@ -63,6 +74,9 @@ impl Outline {
             module.variables().map(|variable| variable.section()).filter(|section| !section.is_empty());
         let sections = sections.map(Into::into).collect();
         let (nodes, bitcode) = module.outline()?;
+        if total_size(&nodes) >= FEWEST_INSTRUCTIONS_KEPT {
+            module.leave_in_context();
+        }
         let (digest, reader) = (blake3::hash(&bitcode).into(), Lock::default());
         Some(Self {
             nodes,
@@ -73,7 +87,23 @@ impl Outline {
             data_layout,
             refused,
             reader,
+            whole: Lock::default(),
         })
+    }
+
+    /// Keeps the module that this was made from, if it is large, until a part takes it or it is released.
+    pub(super) fn keeping(mut self, context: Context) -> Self {
+        *self.whole.get_mut() = context.has_left_module().then(|| IdleContext::new(context)).flatten();
+        self
+    }
+
+    /// Frees the module that this was made from. Later parts are read from the bitcode.
+    pub fn release_whole(&self) {
+        let whole = self.whole.lock().take();
+        if whole.is_some() {
+            let _llvm = LlvmGuard::enter();
+            drop(whole);
+        }
     }
 
     /// Makes every definition one that can be looked up, as a body that is inlined elsewhere needs.
@@ -92,6 +122,7 @@ impl Outline {
 
     /// Reads the module's globals now, so that the first part costs no more than later ones.
     pub(super) fn open_reader(&self, name: &str, debug_info: bool) -> Result<()> {
+        self.release_whole();
         if let Some(budget) = self.reader_budget(debug_info) {
             let reader = PartReader::new(&self.bitcode).map_err(|reason| Error::format(name, reason))?;
             let _displaced = self.reader.lock().replace((reader, budget));
@@ -131,6 +162,16 @@ impl<'a> Part<'a> {
         self.outline.digest.iter().copied().chain(members.flat_map(u64::to_le_bytes)).collect()
     }
 
+    /// The context with the whole module, if that is still kept and this part defines over half of it.
+    /// Of parts that are compiled at once only one can, so the code does not depend on which starts first.
+    pub(super) fn take_context(self) -> Option<Context> {
+        self.outline.whole.lock().as_ref()?;
+        let defined = self.members.iter().filter(|(_, role)| *role != Role::InlineOnly);
+        let is_most = 2 * total_size(defined.map(|&(index, _)| &self.outline.nodes[index]))
+            > total_size(&self.outline.nodes);
+        is_most.then(|| self.outline.whole.lock().take())?.map(IdleContext::into_inner)
+    }
+
     pub(super) fn read<'c>(self, context: &'c Context, name: &str, debug_info: bool) -> Result<Module<'c>> {
         context.discard_value_names();
         self.read_members(context, debug_info).map_err(|reason| Error::format(name, reason))
@@ -142,8 +183,10 @@ impl<'a> Part<'a> {
         let Self { outline: Outline { nodes, bitcode, data_layout, reader: kept, .. }, members } = self;
         let named: Vec<_> =
             members.iter().map(|&(index, role)| Member::new(&nodes[index].name, role)).collect();
-        let size: usize =
-            members.iter().map(|&(index, _)| 1 + nodes[index].traits.instructions as usize).sum();
+        if let Some(mut whole) = context.take_left_module() {
+            return whole.keep_only(&named).map(|()| whole);
+        }
+        let size = total_size(members.iter().map(|&(index, _)| &nodes[index]));
         let Some(budget) = self.outline.reader_budget(debug_info).filter(|&budget| size <= budget) else {
             return read_part(context, bitcode, &named);
         };

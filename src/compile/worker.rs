@@ -69,7 +69,7 @@ impl Tools {
     ) -> Result<Artifact> {
         let Job { name, input, options } = job;
         // SAFETY: the context is a local, and the input outlives this call.
-        let (context, failed) = (unsafe { context_for(input, output) }, |failure| failed(name, failure));
+        let (context, failed) = (unsafe { context_for(job, output) }, |failure| failed(name, failure));
         self.used_users_context = context.is_borrowed();
         stopwatch.begin(Phase::Read);
         let (mut module, mut interface) = match input {
@@ -179,14 +179,16 @@ impl WorkerPool {
         let Job { name, input: JobInput::Whole(source, inlining), options } = job else { return Ok(None) };
         let mut stopwatch = Stopwatch::new(name);
         let work = |tools: &mut Tools| {
-            let context = Context::new();
+            let mut context = Context::new();
+            context.discards_tbaa = !options.uses_alias_analysis();
             stopwatch.begin(Phase::Read);
             let (mut module, mut interface) = load(&context, name, (source, inlining), target, options)?;
             stopwatch.begin(Phase::Prepare);
             let (exports, refused) = prepare::for_splitting(&mut module, target, &mut tools.known_attributes)
                 .map_err(|failure| failed(name, failure))?;
             (interface.exports, interface.lists_all_imports) = (exports, !Assembly::of(&module).is_present);
-            Ok(Outline::new(module, refused, options).map(|outline| (outline, interface)))
+            let outline = Outline::new(module, refused, options);
+            Ok(outline.map(|outline| (outline.keeping(context), interface)))
         };
         // SAFETY: as in `compile`.
         let outlined = unsafe { self.run(name, work) }?;

@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_void};
-use std::iter;
 use std::rc::Rc;
+use std::{iter, mem};
 
 use super::bytes::{Bytes, Sink, borrowed, checked, take_message, text};
 use super::fatal::Failure;
@@ -29,6 +29,11 @@ pub(crate) struct Context {
     first_error: Rc<RefCell<Option<Failure>>>,
     /// Set if the context is the user's.
     loan: Option<Rc<Loan>>,
+    /// Whether copying or surveying a module leaves out its `!tbaa`. Clang puts that on most loads and
+    /// stores, and each question about one of those is then a lookup in a table that fits no cache.
+    pub discards_tbaa: bool,
+    /// A module that has been [left](Module::leave_in_context) here. LLVM deletes it with the context.
+    left: Cell<Option<LLVMModuleRef>>,
 }
 
 extern "C" fn record_first_error(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
@@ -74,7 +79,7 @@ impl Context {
                 Rc::as_ptr(&first_error).cast_mut().cast(),
             );
         }
-        Self { raw, first_error, loan }
+        Self { raw, first_error, loan, discards_tbaa: false, left: Cell::new(None) }
     }
 
     /// Whether the context is the user's.
@@ -86,6 +91,14 @@ impl Context {
     pub fn discard_value_names(&self) {
         // SAFETY: the context is live.
         unsafe { LLVMContextSetDiscardValueNames(self.raw, 1) }
+    }
+
+    pub fn has_left_module(&self) -> bool {
+        self.left.get().is_some()
+    }
+
+    pub fn take_left_module(&self) -> Option<Module<'_>> {
+        Some(Module::own(self.left.take()?, self))
     }
 
     pub fn take_error(&self) -> Option<Failure> {
@@ -118,6 +131,12 @@ impl<'c> Module<'c> {
     /// Takes over `raw`, a module in `context`.
     pub(super) fn own(raw: LLVMModuleRef, context: &'c Context) -> Self {
         Self { raw, context, is_unchecked: false, contents: Cell::new(None) }
+    }
+
+    /// Ends the borrow of the context and keeps the module, so that the two can be stored together.
+    pub fn leave_in_context(self) {
+        self.context.left.set(Some(self.raw));
+        mem::forget(self);
     }
 
     fn list(

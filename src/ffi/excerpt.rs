@@ -10,7 +10,7 @@ use serde_bytes::ByteBuf;
 use super::bytes::{Bytes, Sink, checked};
 use super::context::{Context, Module};
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
-use super::reader::write_bitcode;
+use super::reader::{ModuleView, write_bitcode};
 
 /// What a definition is to the part that it is in. Mirrored, like `Member`, in `shim/ir/excerpt.cpp`.
 #[repr(u32)]
@@ -45,6 +45,12 @@ unsafe extern "C" {
         count: usize,
         failure: Sink<'_>,
     ) -> LLVMModuleRef;
+    fn orcjit_shim_keep_only(
+        module: LLVMModuleRef,
+        members: *const Member<'_>,
+        count: usize,
+        failure: Sink<'_>,
+    ) -> bool;
 }
 
 /// `make` gives a new module in `context`, or null and a reason.
@@ -74,6 +80,35 @@ fn excerpt<'c>(whole: &Module<'c>, members: &[Member<'_>]) -> Result<Module<'c>,
     })
 }
 
+impl Module<'_> {
+    /// Turns an outlined module into the part with `members`, which costs less than copying them out. It
+    /// no longer reads from its bitcode afterwards.
+    pub fn keep_only(&mut self, members: &[Member<'_>]) -> Result<(), String> {
+        // SAFETY: the module is ours to change, and the members come with their count.
+        checked(|failure| unsafe {
+            orcjit_shim_keep_only(self.raw, members.as_ptr(), members.len(), failure)
+        })
+    }
+}
+
+/// A context of ours that nothing borrows, and that any thread may therefore take up.
+pub(crate) struct IdleContext(Context);
+
+// SAFETY: we own the context, so nothing points into it. It has no loan, its other `Rc` is never cloned, and
+// LLVM does not tie a context to a thread.
+unsafe impl Send for IdleContext {}
+
+impl IdleContext {
+    /// `None` if the context is the user's.
+    pub fn new(context: Context) -> Option<Self> {
+        (!context.is_borrowed()).then_some(Self(context))
+    }
+
+    pub fn into_inner(self) -> Context {
+        self.0
+    }
+}
+
 /// Reads `members` into a module of their own. This takes time in proportion to the number of globals in
 /// `bitcode`, which a [`PartReader`] only spends once.
 pub(crate) fn read_part<'c>(
@@ -81,9 +116,13 @@ pub(crate) fn read_part<'c>(
     bitcode: &[u8],
     members: &[Member<'_>],
 ) -> Result<Module<'c>, String> {
-    // SAFETY: the whole module is dropped before this returns.
-    let whole = unsafe { open(context, bitcode) }?;
-    excerpt(&whole, members)
+    // SAFETY: the whole module is dropped, or lets go of the bitcode, before this returns.
+    let mut whole = unsafe { open(context, bitcode) }?;
+    // To let go of bitcode with debug info, LLVM would verify the module.
+    if ModuleView::of(&whole).has_current_debug_info() {
+        return excerpt(&whole, members);
+    }
+    whole.keep_only(members).map(|()| whole)
 }
 
 /// A module whose globals have been read once, for many parts. It grows by each part that it gives.

@@ -41,17 +41,20 @@ unsafe extern "C" {
     safe fn orcjit_shim_bitcode_producer(code: Bytes<'_>, out: Sink<'_>);
     fn orcjit_shim_has_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
-    fn orcjit_shim_measure_nesting(module: LLVMModuleRef, out: &mut Nesting);
-    fn orcjit_shim_check_attachments(module: LLVMModuleRef, kind: Sink<'_>, culprit: Sink<'_>) -> bool;
     fn orcjit_shim_check_module_flags(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
-    fn orcjit_shim_check_references(module: LLVMModuleRef, failure: Sink<'_>, culprit: Sink<'_>) -> bool;
+    fn orcjit_shim_inspect(
+        module: LLVMModuleRef,
+        nesting: &mut Nesting,
+        failure: Sink<'_>,
+        culprit: Sink<'_>,
+    ) -> bool;
     fn orcjit_shim_verify(
         module: LLVMModuleRef,
         broken_debug_info: &mut bool,
         failure: Sink<'_>,
         culprit: Sink<'_>,
     ) -> bool;
-    fn orcjit_shim_copy(module: LLVMModuleRef, context: LLVMContextRef) -> LLVMModuleRef;
+    fn orcjit_shim_copy(module: LLVMModuleRef, context: LLVMContextRef, discard_tbaa: bool) -> LLVMModuleRef;
     fn orcjit_shim_write_bitcode(module: LLVMModuleRef, out: Sink<'_>);
 }
 
@@ -147,7 +150,7 @@ pub(crate) fn bitcode_producer(input: &[u8]) -> String {
     text(&producer)
 }
 
-/// Mirrored in `shim/ir/nesting.cpp`.
+/// Mirrored in `shim/ir/nesting.h`.
 #[repr(C)]
 #[derive(Default)]
 pub(crate) struct Extent {
@@ -203,36 +206,22 @@ impl<'a> ModuleView<'a> {
         text(unsafe { borrowed(LLVMGetModuleIdentifier(self.0.as_ptr(), &mut size), size) })
     }
 
-    pub(crate) fn nesting(self) -> Nesting {
-        let mut nesting = Nesting::default();
-        // SAFETY: the module is live for `'a`, and need not be valid.
-        unsafe { orcjit_shim_measure_nesting(self.0.as_ptr(), &mut nesting) };
-        nesting
-    }
-
-    pub(crate) fn check_attachments(self) -> Result<(), Failure> {
-        let mut culprit = Vec::new();
-        // SAFETY: the module is live for `'a`, and need not be valid.
-        checked(|kind| unsafe {
-            orcjit_shim_check_attachments(self.0.as_ptr(), kind, Sink::append(&mut culprit))
-        })
-        .map_err(|kind| blame(format!("its `!{kind}` metadata is malformed"), &culprit))
-    }
-
     pub(crate) fn check_module_flags(self) -> Result<(), Failure> {
         // SAFETY: the module is live for `'a`, and need not be valid.
         checked(|failure| unsafe { orcjit_shim_check_module_flags(self.0.as_ptr(), failure) })
             .map_err(|reason| Failure { reason, function: None })
     }
 
-    /// Fails if an operand is detached, or belongs to another function or module.
-    pub(crate) fn check_references(self) -> Result<(), Failure> {
-        let mut culprit = Vec::new();
+    /// Measures the module's nesting. Fails if an attachment is malformed, or if an operand is detached or
+    /// belongs to another function or module.
+    pub(crate) fn inspect(self) -> Result<Nesting, Failure> {
+        let (mut nesting, mut culprit) = (Nesting::default(), Vec::new());
         // SAFETY: the module is live for `'a`, and need not be valid.
         checked(|failure| unsafe {
-            orcjit_shim_check_references(self.0.as_ptr(), failure, Sink::append(&mut culprit))
+            orcjit_shim_inspect(self.0.as_ptr(), &mut nesting, failure, Sink::append(&mut culprit))
         })
-        .map_err(|reason| blame(reason, &culprit))
+        .map_err(|reason| blame(reason, &culprit))?;
+        Ok(nesting)
     }
 
     /// Whether the module has a compile unit, or a function or variable with debug info.
@@ -268,7 +257,7 @@ impl Verified<'_> {
     /// Copies the module into `context` without going through bitcode. Returns `None` if it has something
     /// that only bitcode can carry over, or that only the bitcode reader drops.
     ///
-    /// This writes to the source's context. Each instruction is cloned there, which adds the clone to the
+    /// This writes to the source's context. Most instructions are cloned there, which adds the clone to the
     /// use lists of its operands and to the context's table of metadata attachments. All of that is undone
     /// before this returns, so the IR is as it was. The only fatal error that can come in between is a
     /// failed allocation. It leaks clones that still use the source's values, so the source is then only
@@ -280,7 +269,8 @@ impl Verified<'_> {
         let source = self.view.0.as_ptr();
         // SAFETY: the module is live and valid. No other thread can be in its context, since a view is not
         // `Send`, and neither our contexts nor inkwell's are `Sync`.
-        let raw = NonNull::new(unsafe { orcjit_shim_copy(source, context.raw) })?.as_ptr();
+        let raw =
+            NonNull::new(unsafe { orcjit_shim_copy(source, context.raw, context.discards_tbaa) })?.as_ptr();
         let module = Module::own(raw, context);
         module.set_data_layout(layout).ok()?;
         // SAFETY: the source is live, and owns the C string that is copied here.

@@ -20,6 +20,7 @@ use super::values::{Function, Instruction, TypeKind, Value};
 unsafe extern "C" {
     fn orcjit_shim_survey(
         module: LLVMModuleRef,
+        discard_tbaa: bool,
         found: *mut (),
         on_unusual: unsafe extern "C" fn(*mut (), LLVMValueRef, LLVMValueRef),
     );
@@ -68,7 +69,7 @@ impl Module<'_> {
         }
         let mut survey = Survey::default();
         // SAFETY: the module is live and valid, and `push` is only called during this call.
-        unsafe { orcjit_shim_survey(self.raw, (&raw mut survey).cast(), push) };
+        unsafe { orcjit_shim_survey(self.raw, self.context.discards_tbaa, (&raw mut survey).cast(), push) };
         let mut contents = Contents::default();
         for instruction in &survey.unusual {
             contents.has_inline_assembly |=

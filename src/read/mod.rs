@@ -182,12 +182,10 @@ fn past_limit(name: &str, reason: String) -> Error {
 
 /// Refuses what the verifier itself would crash on.
 fn check_for_verifier(name: &str, module: ModuleView<'_>) -> Result<()> {
-    module
+    let Nesting { types, constants, metadata } = module
         .check_module_flags()
-        .and_then(|()| module.check_references())
-        .and_then(|()| module.check_attachments())
+        .and_then(|()| module.inspect())
         .map_err(|failure| invalid(name, failure))?;
-    let Nesting { types, constants, metadata } = module.nesting();
     let measures = [
         (limits::TYPE_DEPTH, types.depth),
         (limits::TYPE_PARTS, types.parts),

@@ -155,3 +155,36 @@ fn lazy_modules_agree_with_eager_ones() {
         }
     }
 }
+
+/// A part that is most of a large module is made by dropping the rest: from the module itself if that is
+/// still kept, and otherwise from its bitcode.
+#[test]
+fn the_largest_part_and_the_others_share_their_globals_in_any_order() {
+    let sums: String = (0..6000).map(|n| format!("%v{} = add i64 %v{n}, 1\n", n + 1)).collect();
+    let ir = format!(
+        r#"@count = internal global i64 0
+        @mine = thread_local global i64 3
+        @unused = global ptr @small
+        @llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}] [{{ i32, ptr, ptr }} {{ i32 1, ptr @set_up, ptr null }}]
+        @other_name = alias i64 (), ptr @next
+        @unused_name = alias i64 (), ptr @small
+        define internal void @set_up() {{ store i64 10, ptr @count  ret void }}
+        define weak i64 @next() {{ %old = atomicrmw add ptr @count, i64 1 monotonic  ret i64 %old }}
+        define i64 @small() {{ %n = call i64 @other_name()  store i64 4, ptr @mine  ret i64 %n }}
+        define i64 @large() {{
+          %v0 = call i64 @other_name()
+          {sums}
+          %mine = load i64, ptr @mine  %sum = add i64 %v6000, %mine  ret i64 %sum }}"#
+    );
+    for level in [0, 2] {
+        let jit = Jit::builder().lazy(true).opt_level(level).build().unwrap();
+        let add = || jit.add_ir("m", &ir).inspect(start).unwrap();
+        let module = add();
+        assert_eq!(call(&module, "large"), 6013);
+        let compiled = module.report().llvm_functions;
+        assert_eq!(["small", "unused_name", "large"].map(|name| call(&module, name)), [11, 12, 6017]);
+        assert_eq!(module.report().llvm_functions, compiled + 1);
+        let module = add();
+        assert_eq!(["small", "large", "next"].map(|name| call(&module, name)), [10, 6015, 12]);
+    }
+}

@@ -43,7 +43,7 @@ const X86_64_LINUX: &str = "x86_64-unknown-linux-gnu";
 
 unsafe extern "C" {
     /// The public API does not tell whether a module was copied directly, so the test asks the shim.
-    fn orcjit_shim_copy(module: LLVMModuleRef, context: LLVMContextRef) -> LLVMModuleRef;
+    fn orcjit_shim_copy(module: LLVMModuleRef, context: LLVMContextRef, discard_tbaa: bool) -> LLVMModuleRef;
 }
 
 fn through_bitcode<'c>(module: &Module<'_>, context: &'c Context) -> Module<'c> {
@@ -65,7 +65,7 @@ fn compare_copies(name: &str, module: &Module<'_>) -> bool {
     // SAFETY: the module is valid, the contexts are live, and the copy is ours to own.
     let copy = unsafe {
         LLVMContextSetDiscardValueNames(plain.raw(), 1);
-        let copy = orcjit_shim_copy(module.as_mut_ptr(), direct.raw());
+        let copy = orcjit_shim_copy(module.as_mut_ptr(), direct.raw(), false);
         (!copy.is_null()).then(|| Module::new(copy))
     };
     assert_eq!(printed(module), before, "{name}: copying changed the original");

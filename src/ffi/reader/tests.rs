@@ -46,7 +46,7 @@ fn the_common_part_of_ir_is_copied_exactly() {
         %opaque = type opaque
         @text = private unnamed_addr constant [3 x i8] c"hi\00", align 4, section "mine"
         @0 = internal thread_local(initialexec) global %pair <{ i8 1, [2 x double] [double 1.5, double undef] }>
-        @table = weak hidden global { ptr, i64, <2 x ptr> } { ptr getelementptr inbounds (i8, ptr @text, i64 1), i64 ptrtoint (ptr @f to i64), <2 x ptr> <ptr null, ptr @0> }
+        @table = weak hidden global { ptr, i64, <2 x ptr> } { ptr getelementptr inbounds inrange(-1, 2) (i8, ptr @text, i64 1), i64 ptrtoint (ptr @f to i64), <2 x ptr> <ptr null, ptr @0> }
         @elsewhere = external addrspace(1) global %opaque
         declare i32 @printf(ptr, ...)
         define signext i8 @f(ptr byval(%pair) align 8 %p, <4 x half> %v, i32 range(i32 0, 9) %n) noinline "frame-pointer"="all" align 64 {
@@ -81,13 +81,38 @@ fn the_common_part_of_ir_is_copied_exactly() {
 }
 
 #[test]
+fn labels_exceptions_comdats_and_assembly_are_copied_exactly() {
+    assert!(check(
+        r#"
+        $group = comdat largest
+        @labels = linkonce_odr constant [2 x ptr] [ptr blockaddress(@f, %late), ptr blockaddress(@f, %early)], comdat($group)
+        define linkonce_odr i32 @f(ptr %p) comdat($group) personality ptr @personality {
+          indirectbr ptr blockaddress(@f, %early), [label %early]
+        late:
+          %loaded = load atomic volatile i32, ptr %address syncscope("singlethread") acquire, align 8, !range !0
+          store atomic i32 %loaded, ptr %address release, align 4
+          ret i32 %loaded
+        early:
+          %address = invoke nonnull ptr asm sideeffect alignstack inteldialect unwind "nop", "=r,r"(ptr %p) to label %next unwind label %pad
+        next:
+          br label %late
+        pad:
+          %caught = landingpad { ptr, i32 } cleanup catch ptr @labels filter [1 x ptr] [ptr @f]
+          resume { ptr, i32 } %caught
+        }
+        declare i32 @personality(...)
+        !0 = !{i32 0, i32 9}"#.as_bytes()
+    ));
+}
+
+#[test]
 fn the_rest_is_declined_and_leaves_the_original_alone() {
     let declined = [
         "!llvm.dbg.cu = !{!0}  !0 = !{}",
         "@g = global i8 0  @a = alias i8, ptr @g",
-        r#"define void @f() { call void asm "nop", ""()  ret void }"#,
+        r#"define void @f(i8 %x) { br label %b  b: %y = phi i8 [%x, %0], [%z, %b]  fence syncscope("mine") acquire  %z = add i8 %y, 1  br label %b }"#,
         "@g = global i8 0  define i64 @f(i64 %x) { %y = add i64 %x, add (i64 ptrtoint (ptr @g to i64), i64 1)  ret i64 %y }",
-        "define ptr @f() { br label %b  b: ret ptr blockaddress(@f, %b) }",
+        "define ptr @e() { ret ptr blockaddress(@f, %b) }  define void @f() { br label %b  b: ret void }",
         r#"define void @f(ptr %p) { %a = alloca target("spirv.Image")  ret void }"#,
         "define void @f() { ret void, !mine !0 }  !0 = !{!1}  !1 = !{!0}",
         r#"declare float @llvm.experimental.constrained.sqrt.f32(float, metadata, metadata)

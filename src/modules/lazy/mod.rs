@@ -167,7 +167,12 @@ impl LazyCode {
             work.add_compile(&artifact);
             Ok((artifact.code, work))
         };
-        let (object, work) = share.object(compile)?;
+        let compiled = share.object(compile);
+        // The part with the start-up code is not yet the one that the user is after.
+        if !roots.iter().any(|&root| self.outline.nodes[root].traits.is_loader_data) {
+            self.outline.release_whole();
+        }
+        let (object, work) = compiled?;
         Ok(Some(CompiledPart { members, object, work }))
     }
 

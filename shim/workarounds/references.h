@@ -2,19 +2,17 @@
 // inkwell's `remove_from_basic_block` allows.
 // Cause: it asks for the function and the dominators of an operand's block without checking that
 // there is one. This check can go when the verifier reports such operands in every supported LLVM.
-#include "../bytes.h"
+#pragma once
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DebugProgramInstruction.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 
+namespace orcjit::inspect {
 using namespace llvm;
-using namespace orcjit;
 
-namespace {
 /// Each method describes a value that must not be used where it is, or returns null.
 class StrayFinder {
   const Module &M;
@@ -27,6 +25,8 @@ class StrayFinder {
   }
 
   const char *inConstant(const Constant *Root) {
+    if (isa<ConstantData>(Root))
+      return nullptr;
     SmallVector<const Constant *> Pending{Root};
     while (!Pending.empty()) {
       const Constant *C = Pending.pop_back_val();
@@ -90,21 +90,4 @@ public:
     return nullptr;
   }
 };
-} // namespace
-
-/// Returns false, with the reason and the function at fault, if the module uses a value that is
-/// not part of it. The module need not be valid.
-extern "C" bool orcjit_shim_check_references(const Module *M, Sink Failure, Sink Culprit) {
-  StrayFinder Finder(*M);
-  for (const GlobalValue &G : M->global_values())
-    for (const Value *Operand : G.operand_values())
-      if (const char *Stray = Finder.inValue(Operand, nullptr))
-        return Failure.fail(("`" + G.getName() + "` uses " + Stray).str());
-  for (const Function &F : *M)
-    for (const Instruction &I : instructions(F))
-      if (const char *Stray = Finder.inInstruction(I)) {
-        Culprit.put(F.getName());
-        return Failure.fail((Twine("its `") + I.getOpcodeName() + "` uses " + Stray).str());
-      }
-  return true;
-}
+} // namespace orcjit::inspect

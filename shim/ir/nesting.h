@@ -1,14 +1,15 @@
 // Measures how deeply a module's types, constants and metadata nest. LLVM recurses over all three,
 // its verifier included, so this takes an unverified module and keeps its own stack.
+#pragma once
+
 #include "llvm/IR/DebugProgramInstruction.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
 
+namespace orcjit::inspect {
 using namespace llvm;
 
-namespace {
 /// Mirrored in src/ffi/reader.rs.
 struct Extent {
   uint32_t Depth = 0;
@@ -45,6 +46,9 @@ public:
 
   /// `Expand` is called once for each node, and appends its children.
   template <typename Expander> void add(const Node *Root, Expander Expand) {
+    // Most roots have been met before, and `Largest` covers them already.
+    if (Path.empty() && Known.contains(Root))
+      return;
     Pending.push_back(Root);
     while (!Pending.empty() || !Path.empty()) {
       if (!Path.empty() && Path.back().FirstChild == Pending.size()) {
@@ -70,6 +74,7 @@ struct NestingWalker {
   ExtentFinder<Type> Types;
   ExtentFinder<Constant> Constants;
   ExtentFinder<MDNode> Nodes;
+  SmallPtrSet<const void *, 16> Lists;
 
   void add(const Type *Root) {
     if (Root->getNumContainedTypes())
@@ -81,6 +86,8 @@ struct NestingWalker {
   }
 
   void add(AttributeList List) {
+    if (!Lists.insert(List.getRawPointer()).second)
+      return;
     for (AttributeSet Set : List)
       for (Attribute A : Set)
         if (A.isTypeAttribute() && A.getValueAsType())
@@ -119,46 +126,19 @@ struct NestingWalker {
       });
   }
 
-  template <typename Owner> void addAttachments(const Owner &O) {
-    SmallVector<std::pair<unsigned, MDNode *>> Attachments;
-    O.getAllMetadata(Attachments);
-    for (auto &Attachment : Attachments)
-      add(Attachment.second);
-  }
-
-  void addBody(const Function &F) {
-    add(F.getAttributes());
-    for (const Instruction &I : instructions(F)) {
-      add(I.getType());
-      for (const Value *Operand : I.operand_values())
-        add(Operand);
-      if (auto *Slot = dyn_cast<AllocaInst>(&I))
-        add(Slot->getAllocatedType());
-      else if (auto *Address = dyn_cast<GetElementPtrInst>(&I))
-        add(Address->getSourceElementType());
-      else if (auto *Call = dyn_cast<CallBase>(&I))
-        add(Call->getAttributes());
-      addAttachments(I);
-      for (const DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
-        add(Record.getRawVariable());
-    }
+  /// Adds all that an instruction holds, apart from its attachments.
+  void addInstruction(const Instruction &I) {
+    add(I.getType());
+    for (const Value *Operand : I.operand_values())
+      add(Operand);
+    if (auto *Slot = dyn_cast<AllocaInst>(&I))
+      add(Slot->getAllocatedType());
+    else if (auto *Address = dyn_cast<GetElementPtrInst>(&I))
+      add(Address->getSourceElementType());
+    else if (auto *Call = dyn_cast<CallBase>(&I))
+      add(Call->getAttributes());
+    for (const DbgVariableRecord &Record : filterDbgVars(I.getDbgRecordRange()))
+      add(Record.getRawVariable());
   }
 };
-} // namespace
-
-extern "C" void orcjit_shim_measure_nesting(const Module *M, Nesting *Out) {
-  NestingWalker S;
-  for (const GlobalValue &G : M->global_values()) {
-    S.add(G.getValueType());
-    for (const Value *Operand : G.operand_values())
-      S.add(Operand);
-    if (auto *Object = dyn_cast<GlobalObject>(&G))
-      S.addAttachments(*Object);
-    if (auto *F = dyn_cast<Function>(&G))
-      S.addBody(*F);
-  }
-  for (const NamedMDNode &List : M->named_metadata())
-    for (const MDNode *Node : List.operands())
-      S.add(Node);
-  *Out = {S.Types.Largest, S.Constants.Largest, S.Nodes.Largest};
-}
+} // namespace orcjit::inspect

@@ -1,20 +1,18 @@
 // Symptom: LLVM crashes on an attachment such as `!range !{null, null}`.
 // Cause: its verifier, passes and printer cast the operands of the kinds that they know unchecked.
 // This check therefore takes an unverified module. It can go when the verifier checks them all.
-#include "../bytes.h"
+#pragma once
 
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 
+namespace orcjit::inspect {
 using namespace llvm;
-using namespace orcjit;
 
-namespace {
 template <typename Kind> bool is(const Metadata *M) { return isa_and_nonnull<Kind>(M); }
 
 template <typename Kind> bool hasOnly(const MDNode &N) { return all_of(N.operands(), is<Kind>); }
 
-bool isListOfSections(const MDNode &N) {
+inline bool isListOfSections(const MDNode &N) {
   auto IsPart = [](const Metadata *M) {
     return is<MDString>(M) || (is<MDNode>(M) && hasOnly<ConstantAsMetadata>(*cast<MDNode>(M)));
   };
@@ -23,7 +21,7 @@ bool isListOfSections(const MDNode &N) {
 
 /// Whether a null operand, at any depth, is malformed in this kind of attachment. Other kinds, such
 /// as `!callees` and `!tbaa.struct`, may hold nulls.
-bool forbidsNulls(StringRef Kind) {
+inline bool forbidsNulls(StringRef Kind) {
   static constexpr StringLiteral Kinds[] = {"absolute_symbol",
                                             "alias.scope",
                                             "align",
@@ -49,7 +47,6 @@ class AttachmentChecker {
   SmallVector<StringRef, 0> KindNames;
   SmallDenseSet<std::pair<unsigned, MDNode *>, 16> Inspected;
   SmallPtrSet<const MDNode *, 16> SearchedForNulls;
-  SmallVector<std::pair<unsigned, MDNode *>> Attached;
 
   bool isFreeOfNulls(const MDNode &Root) {
     SmallVector<const MDNode *> Next{&Root};
@@ -81,37 +78,13 @@ class AttachmentChecker {
   }
 
 public:
-  /// Returns the kind of the first malformed attachment, or an empty string.
-  template <typename Owner> StringRef inspect(const Owner &O) {
-    Attached.clear();
-    O.getAllMetadata(Attached);
-    for (auto [Kind, Node] : Attached) {
-      if (Kind == LLVMContext::MD_dbg || !Inspected.insert({Kind, Node}).second)
-        continue;
-      if (KindNames.empty())
-        O.getContext().getMDKindNames(KindNames);
-      if (!isWellFormed(KindNames[Kind], *Node))
-        return KindNames[Kind];
-    }
-    return {};
+  /// Returns the name of an attachment's kind if it is malformed, and otherwise an empty string.
+  StringRef inspect(unsigned Kind, MDNode &Node) {
+    if (Kind == LLVMContext::MD_dbg || !Inspected.insert({Kind, &Node}).second)
+      return {};
+    if (KindNames.empty())
+      Node.getContext().getMDKindNames(KindNames);
+    return isWellFormed(KindNames[Kind], Node) ? StringRef() : KindNames[Kind];
   }
 };
-} // namespace
-
-/// If an attachment is malformed, gives its kind and the function that has it, and returns false.
-extern "C" bool orcjit_shim_check_attachments(const Module *M, Sink Kind, Sink Culprit) {
-  AttachmentChecker Checker;
-  for (const GlobalObject &G : M->global_objects()) {
-    StringRef Malformed = Checker.inspect(G);
-    auto *F = dyn_cast<Function>(&G);
-    if (F)
-      for (const Instruction &I : instructions(*F))
-        if (Malformed.empty() && I.hasMetadataOtherThanDebugLoc())
-          Malformed = Checker.inspect(I);
-    if (!Malformed.empty()) {
-      Culprit.put(F ? F->getName() : "");
-      return Kind.fail(Malformed);
-    }
-  }
-  return true;
-}
+} // namespace orcjit::inspect
