@@ -19,6 +19,11 @@
 #define ORCJIT_AND_POOL(Pool)
 #define ORCJIT_SINCE_LLVM_20(...)
 #endif
+#if LLVM_VERSION_MAJOR >= 21
+#define ORCJIT_SINCE_LLVM_21(...) __VA_ARGS__
+#else
+#define ORCJIT_SINCE_LLVM_21(...)
+#endif
 #if LLVM_VERSION_MAJOR >= 22
 #define ORCJIT_GRAPH_AND llvm::jitlink::LinkGraph &,
 #else

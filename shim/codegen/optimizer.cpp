@@ -3,6 +3,7 @@
 #include "maths.h"
 
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -11,6 +12,7 @@ using namespace orcjit;
 
 namespace {
 struct Optimizer {
+  PassInstrumentationCallbacks Callbacks;
   LoopAnalysisManager Loops;
   FunctionAnalysisManager Functions;
   CGSCCAnalysisManager CallGraph;
@@ -18,14 +20,30 @@ struct Optimizer {
   PassBuilder Builder;
   /// The options of the latest run, which are only valid during it.
   MathsOptions Maths{};
+  OptPassGate *Gate = nullptr;
 
   Optimizer(TargetMachine *Machine, PipelineTuningOptions Tuning) : Builder(Machine, Tuning) {
+    auto instrumentation = [&] { return PassInstrumentationAnalysis(&Callbacks); };
+    Functions.registerPass(instrumentation);
+    CallGraph.registerPass(instrumentation);
+    Modules.registerPass(instrumentation);
     Builder.registerModuleAnalyses(Modules);
     Builder.registerCGSCCAnalyses(CallGraph);
     Builder.registerFunctionAnalyses(Functions);
     Builder.registerLoopAnalyses(Loops);
     Builder.crossRegisterProxies(Loops, Functions, CallGraph, Modules);
     registerMathsPasses(Builder, *Machine, Maths);
+  }
+
+  /// The new pass manager does not ask a context's gate by itself. A callback costs time for each
+  /// pass, so there is none until the first gate that is enabled. See pause.cpp.
+  void obey(OptPassGate &New) {
+    if (!Gate && !New.isEnabled())
+      return;
+    if (!std::exchange(Gate, &New))
+      Callbacks.registerShouldRunOptionalPassCallback([this](StringRef Pass, auto) {
+        return !Gate->isEnabled() || Gate->shouldRunPass(Pass, "");
+      });
   }
 };
 } // namespace
@@ -50,6 +68,7 @@ extern "C" bool orcjit_shim_optimize(void *Opaque, Module *M, Bytes Passes,
   if (Error E = O.Builder.parsePassPipeline(Pipeline, Passes.str()))
     return Failure.fail(std::move(E));
   if (M) {
+    O.obey(M->getContext().getOptPassGate());
     Pipeline.run(*M, O.Modules);
     O.Loops.clear();
     O.Functions.clear();

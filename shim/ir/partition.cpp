@@ -1,9 +1,11 @@
-// Readies a module to be cut into parts, which are compiled when they are needed.
+// Readies a module to be cut into parts, which are compiled apart from each other.
 #include "../bytes.h"
+#include "labels.h"
 
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -16,8 +18,38 @@ struct GlobalNode {
   const uint32_t *References;
   uint32_t ReferenceCount, Instructions;
   bool IsImport, IsWeakImport, IsLocal, IsHidden, IsThreadLocal, IsLoaderData, HasFixedContent;
+  bool IsFunction, IsOnlyCalled, IsAlwaysInline, IsDiscardable, IsTied, HoldsLabels, IsPinned;
 };
-static_assert(sizeof(GlobalNode) == 40);
+static_assert(sizeof(GlobalNode) == 48);
+
+/// Whether inline assembly may define a symbol or a macro for another function's, or name one of
+/// the module's local symbols. Either only works within one object.
+bool sharesSymbols(StringRef Text, const Module &M) {
+  auto isInWord = [](char C) { return isAlnum(C) || C == '_' || C == '.' || C == '%'; };
+  while (!(Text = Text.drop_until(isInWord)).empty()) {
+    StringRef Word = Text.take_while(isInWord);
+    Text = Text.drop_front(Word.size());
+    bool IsLabel = Text.starts_with(":") && !isDigit(Word[0]) && Word[0] != '%';
+    // Mach-O's symbols have an underscore that the IR's names lack.
+    auto isLocal = [&](StringRef Name) {
+      const GlobalValue *G = M.getNamedValue(Name);
+      return G && G->hasLocalLinkage();
+    };
+    if (IsLabel || isLocal(Word) || (Word[0] == '_' && isLocal(Word.drop_front())) ||
+        is_contained({".macro", ".set", ".equ", ".section", ".pushsection", ".comm"}, Word))
+      return true;
+  }
+  return false;
+}
+
+/// Whether an instruction shares symbols that are not the IR's globals with other functions.
+bool pinsItsFunction(const Instruction &I) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  if (auto *Assembly = Call ? dyn_cast<InlineAsm>(Call->getCalledOperand()) : nullptr)
+    return sharesSymbols(Assembly->getAsmString(), *I.getModule());
+  return Call &&
+         is_contained({Intrinsic::localescape, Intrinsic::localrecover}, Call->getIntrinsicID());
+}
 
 /// The code generator leaves out the personality of a function that has no landing pad, so that
 /// personality need not be defined anywhere.
@@ -36,7 +68,8 @@ class ReferenceGraph {
 
   /// Returns whether a reference is one that no relocation can express if its target is in another
   /// object.
-  bool follow(const User &From, SmallPtrSetImpl<const Value *> &Seen, std::vector<uint32_t> &Out) {
+  bool follow(const GlobalValue &Owner, const User &From, SmallPtrSetImpl<const Value *> &Seen,
+              std::vector<uint32_t> &Out) {
     bool IsRelative = false;
     SmallVector<const User *> Next{&From};
     while (!Next.empty())
@@ -47,8 +80,10 @@ class ReferenceGraph {
         IsRelative |= isa<DSOLocalEquivalent>(V) ||
                       (Expression && Expression->getOpcode() == Instruction::Sub);
         if (auto *Label = dyn_cast<BlockAddress>(V)) {
-          auto *I = dyn_cast<Instruction>(&From);
-          IsRelative |= !I || I->getFunction() != Label->getFunction();
+          if (&Owner != Label->getFunction() || !isa<Instruction>(From)) {
+            IsRelative = true;
+            (isa<GlobalVariable>(Owner) ? LabelTables : Pinned).insert(&Owner);
+          }
           Out.push_back(Indices[Label->getFunction()]);
         } else if (auto *G = dyn_cast<GlobalValue>(V)) {
           Out.push_back(Indices[G]);
@@ -64,6 +99,10 @@ public:
   /// Variables such as jump tables and relative lookup tables. Each is compiled together with all
   /// that it refers to, and cannot be copied.
   DenseSet<const GlobalValue *> Tables;
+  /// Those of the tables that hold the addresses of labels.
+  DenseSet<const GlobalValue *> LabelTables;
+  /// Functions whose code is only right in the same object as the rest of the module.
+  DenseSet<const GlobalValue *> Pinned;
   bool NeedsOneObject = false;
 
   explicit ReferenceGraph(const Module &M) {
@@ -76,10 +115,13 @@ public:
     for (const GlobalValue *G : Globals) {
       SmallPtrSet<const Value *, 16> Seen;
       std::vector<uint32_t> Out;
-      bool IsRelative = !hasUnusedPersonality(*G) && follow(*G, Seen, Out);
+      bool IsRelative = !hasUnusedPersonality(*G) && follow(*G, *G, Seen, Out);
       if (auto *F = dyn_cast<Function>(G))
-        for (const Instruction &I : instructions(F))
-          IsRelative |= follow(I, Seen, Out);
+        for (const Instruction &I : instructions(F)) {
+          IsRelative |= follow(*G, I, Seen, Out);
+          if (pinsItsFunction(I))
+            Pinned.insert(G);
+        }
       if (IsRelative && isa<GlobalVariable>(G))
         Tables.insert(G);
       else
@@ -114,24 +156,39 @@ bool hasFixedContent(const GlobalValue &G) {
   return !G.isDeclaration() && !G.isInterposable() &&
          (isa<Function>(G) || (Variable && Variable->isConstant()));
 }
+
+/// Whether the module keeps a local name for `G`, or none at all.
+bool isLocal(const GlobalValue &G) {
+  return G.hasLocalLinkage() || (!G.hasName() && !G.isDeclarationForLinker());
+}
+
+/// Makes a local global a hidden one, so that other objects can refer to it. src/base/names.rs
+/// describes the name.
+void promote(GlobalValue &G, StringRef Marker, uint32_t Index) {
+  G.setName("_" + GlobalValue::dropLLVMManglingEscape(G.getName()) + Marker + Twine(Index));
+  G.setLinkage(GlobalValue::ExternalLinkage);
+  G.setVisibility(GlobalValue::HiddenVisibility);
+}
 } // namespace
 
-/// Lists the globals, and turns the local ones into hidden ones with unique names, so that parts
-/// can share them. Returns false, and changes nothing, if a reference cannot cross objects.
-extern "C" bool orcjit_shim_outline(Module *M, void *Context,
+/// Lists the globals, and promotes the local ones. Returns false, and changes nothing, if a
+/// reference cannot cross objects. With `HasQuickCode` that does not matter, since no part defines
+/// variables.
+extern "C" bool orcjit_shim_outline(Module *M, Bytes Marker, bool HasQuickCode, void *Context,
                                     void (*OnNode)(void *, const GlobalNode *)) {
   ReferenceGraph Graph(*M);
-  if (Graph.NeedsOneObject)
+  if (Graph.NeedsOneObject && !HasQuickCode)
     return false;
+  if (HasQuickCode)
+    for (const Function &F : *M)
+      if (!labelsAreConfined(F))
+        Graph.Pinned.insert(&F);
   uint32_t Index = 0;
   for (GlobalValue &G : M->global_values()) {
-    bool IsLocal = G.hasLocalLinkage() || (!G.hasName() && !G.isDeclarationForLinker());
-    if (IsLocal) {
-      // Mach-O would take a name that starts with L or l for a label.
-      G.setName("_" + GlobalValue::dropLLVMManglingEscape(G.getName()) + ".local" + Twine(Index));
-      G.setLinkage(GlobalValue::ExternalLinkage);
-      G.setVisibility(GlobalValue::HiddenVisibility);
-    }
+    bool IsLocal = isLocal(G), IsPinned = Graph.Pinned.contains(&G);
+    bool IsDiscardable = G.hasLinkOnceODRLinkage() && G.hasComdat() && !G.use_empty();
+    if (IsLocal)
+      promote(G, Marker.str(), Index);
     if (auto *Object = dyn_cast<GlobalObject>(&G))
       Object->setComdat(nullptr);
     auto &References = Graph.References[Index++];
@@ -146,10 +203,28 @@ extern "C" bool orcjit_shim_outline(Module *M, void *Context,
                  G.hasHiddenVisibility(),
                  G.isThreadLocal(),
                  isLoaderData(G),
-                 hasFixedContent(G) && !Graph.Tables.contains(&G)};
+                 hasFixedContent(G) && !Graph.Tables.contains(&G) && !(IsPinned && HasQuickCode),
+                 F != nullptr,
+                 F && !F->hasAddressTaken(),
+                 F && F->hasFnAttribute(Attribute::AlwaysInline),
+                 IsDiscardable,
+                 Graph.Tables.contains(&G) || isa<GlobalAlias, GlobalIFunc>(G),
+                 Graph.LabelTables.contains(&G),
+                 IsPinned};
     OnNode(Context, &N);
   }
   return true;
+}
+
+/// Promotes, as an outline would, the local globals that quick code cannot list in its table of
+/// addresses: thread-locals, which have no one address, and those with no name to be found by.
+extern "C" void orcjit_shim_promote_unlisted(Module *M, Bytes Marker) {
+  uint32_t Index = 0;
+  for (GlobalValue &G : M->global_values()) {
+    if (isLocal(G) && (!G.hasName() || (G.isThreadLocal() && isa<GlobalVariable>(G))))
+      promote(G, Marker.str(), Index);
+    ++Index;
+  }
 }
 
 /// Replaces a function's body with `unreachable`. Returns false if there was nothing to replace.
@@ -161,3 +236,5 @@ extern "C" bool orcjit_shim_drop_body(Module *M, Bytes Name) {
   new UnreachableInst(M->getContext(), BasicBlock::Create(M->getContext(), "", F));
   return true;
 }
+
+extern "C" size_t orcjit_shim_count_instructions(Module *M) { return M->getInstructionCount(); }

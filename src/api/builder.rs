@@ -1,20 +1,21 @@
 //! Options.
 
-use std::env;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, thread};
 
 use crate::api::compiler::Compiler;
 use crate::api::jit::Jit;
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Os, Platform};
 use crate::compile::process::{Limits, ProcessPool};
-use crate::compile::{Cache, Dispatcher, Dump, FpContract, Generator, Options};
+use crate::compile::{Cache, Dispatcher, Dump, FpContract, Generator, Options, Stage};
 use crate::ffi;
 use crate::ffi::target::normalize_triple;
 use crate::link::Tools;
-use crate::modules::{Engine, Toolchain, system_routines};
+use crate::modules::{Engine, Strategy, Toolchain, system_routines};
 use crate::sys;
 use crate::sys::sync::Lock;
 use crate::target::Target;
@@ -69,6 +70,9 @@ pub struct JitBuilder {
     slab_size: Option<usize>,
     isolated: bool,
     lazy: bool,
+    tiered: bool,
+    tier_threshold: u32,
+    threads: usize,
     cache_dir: Option<PathBuf>,
     cache_size: u64,
     perf_map: bool,
@@ -89,12 +93,16 @@ impl Default for JitBuilder {
                 share_weak: false,
                 fp_contract: FpContract::On,
                 vector_routines: VectorRoutines::default(),
+                stage: Stage::Only,
                 debug_info: variable("ORCJIT_DEBUG").is_some(),
             },
             vector_math: false,
             slab_size: None,
             isolated: false,
             lazy: false,
+            tiered: false,
+            tier_threshold: 1000,
+            threads: 1,
             cache_dir: None,
             cache_size: 1 << 30,
             perf_map: variable("ORCJIT_PERF").is_some(),
@@ -195,6 +203,47 @@ impl JitBuilder {
     /// cannot be split, such as those with module assembly or stack maps, are compiled at once.
     pub fn lazy(mut self, lazy: bool) -> Self {
         self.lazy = lazy;
+        self
+    }
+
+    /// Makes a module callable as soon as it has been compiled at level 0. A background thread then
+    /// compiles the functions that turn out to be hot, with the [level](Self::opt_level) and the
+    /// [passes](Self::passes) that were asked for, and swaps them in. No address changes.
+    ///
+    /// A call that is under way stays in the code that it began in. This takes precedence over
+    /// [`lazy`](Self::lazy). [The manual](crate::manual::tiers) has the details.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().tiered(true).build()?;
+    /// let module = jit.add_ir("m.ll", "define i32 @same(i32 %n) { ret i32 %n }")?;
+    /// let same = module.function::<unsafe extern "C" fn(i32) -> i32>("same")?;
+    /// (0..10_000).for_each(|n| assert_eq!(unsafe { same.call(n) }, n));
+    /// module.wait_for_optimizer()?;
+    /// assert_eq!(module.report().optimized_functions, 1);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn tiered(mut self, tiered: bool) -> Self {
+        self.tiered = tiered;
+        self
+    }
+
+    /// How many calls and loop iterations make a small function of a [`tiered`](Self::tiered) module hot:
+    /// 1,000 unless set. A function needs as many again for each 64 of its instructions.
+    pub fn tier_threshold(mut self, count: u32) -> Self {
+        self.tier_threshold = count;
+        self
+    }
+
+    /// How many threads may compile one module, the caller's included: 1 unless set, and 0 means one for
+    /// each core. They share out the inputs of [`add_all`](Jit::add_all) and the functions of a large
+    /// input, and end before the call returns. For a given number, the code is the same on every run.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().threads(4).build()?;
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn threads(mut self, count: usize) -> Self {
+        self.threads = count;
         self
     }
 
@@ -314,11 +363,20 @@ impl JitBuilder {
         let compiler = self.compiler(sys::HOST.triple(), true, true)?;
         let tools = Tools { debugger: self.options.debug_info, perf_map: self.perf_map };
         let toolchain = Toolchain::new(Arc::clone(&compiler.dispatcher), &self.options, slab_size, tools)?;
-        let engine = Arc::new(Engine::new(toolchain, self.isolated));
+        let threads = match self.threads {
+            0 => thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            count => count,
+        };
+        let strategy = match (self.tiered, self.lazy) {
+            (true, _) => Strategy::Tiered(self.tier_threshold),
+            (false, true) => Strategy::Lazy,
+            (false, false) => Strategy::Eager,
+        };
+        let engine = Arc::new(Engine::new(toolchain, self.isolated, threads));
         if self.vector_math {
             engine.namespace.add_vector_math();
         }
-        Ok(Jit { engine, compiler, lazy: self.lazy, inlinables: Arc::default() })
+        Ok(Jit { engine, compiler, strategy, inlinables: Arc::default() })
     }
 
     /// Creates only a compiler, for this platform. Its code need not run here, so the

@@ -25,7 +25,7 @@ pub struct Stats {
 }
 
 /// What it has taken to add a module, from [`JitModule::report`](crate::JitModule::report). Times are by
-/// the clock. A lazy module's figures grow as lookups compile more of it.
+/// the clock, and summed over threads. A lazy or tiered module's figures grow as more of it is compiled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
@@ -46,6 +46,8 @@ pub struct Report {
     /// How many functions LLVM's code generator compiled, now or for the cache. Those that were inlined
     /// everywhere, and those in objects, do not count.
     pub llvm_functions: usize,
+    /// How many functions of a [tiered](crate::JitBuilder::tiered) module have had their quick code replaced.
+    pub optimized_functions: usize,
 }
 
 impl Report {
@@ -60,6 +62,7 @@ impl Report {
             size: work.size,
             cached: work.cache_hits > 0 && work.compiles == 0,
             llvm_functions: work.functions as usize,
+            optimized_functions: work.optimized as usize,
         }
     }
 }

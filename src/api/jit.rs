@@ -18,7 +18,7 @@ use crate::api::replaceable::{self, Replaceable};
 use crate::api::symbol::Symbol;
 use crate::base::error::{Error, Result};
 use crate::compile::Options;
-use crate::modules::{Engine, ImportSources, Inlinable, Recipe, thunks};
+use crate::modules::{Engine, ImportSources, Inlinable, Recipe, Strategy, thunks};
 use crate::sys;
 use crate::sys::sync::Lock;
 use crate::target::Target;
@@ -49,7 +49,7 @@ use crate::target::Target;
 pub struct Jit {
     pub(crate) engine: Arc<Engine>,
     pub(crate) compiler: Compiler,
-    pub(crate) lazy: bool,
+    pub(crate) strategy: Strategy,
     /// Oldest first.
     pub(crate) inlinables: Arc<Lock<Vec<Arc<Inlinable>>>>,
 }
@@ -161,7 +161,7 @@ impl Jit {
         let options = Options::clone(&self.compiler.options);
         ModuleBuilder {
             jit: self,
-            recipe: Recipe { options, sources: ImportSources::default(), lazy: self.lazy },
+            recipe: Recipe { options, sources: ImportSources::default(), strategy: self.strategy },
         }
     }
 

@@ -162,6 +162,47 @@ impl JitModule {
         Report::of(&self.0)
     }
 
+    /// Optimises these functions of a [tiered](crate::JitBuilder::tiered) module, and all of the module that
+    /// they can reach, whether or not they are hot. They are swapped in before this returns. A lazy module
+    /// compiles them, and any other has nothing left to do.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().tiered(true).build()?;
+    /// let module = jit.add_ir("m.ll", "define void @f() { ret void }  define void @g() { ret void }")?;
+    /// module.optimize(["f"])?;
+    /// assert_eq!(module.report().optimized_functions, 1);
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`address`](Self::address), and any error of compiling or linking, after which the quick code stays.
+    pub fn optimize(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let symbol = |name: &str| {
+            let export = self.0.require(name.as_bytes())?;
+            self.0.range_of(export).map(|_| export.name.clone())
+        };
+        self.0.optimize(Some(names.into_iter().map(|name| symbol(name.as_ref())).collect::<Result<_>>()?))
+    }
+
+    /// As [`optimize`](Self::optimize), for every function.
+    ///
+    /// # Errors
+    /// Any error of compiling or linking, after which the quick code stays.
+    pub fn optimize_all(&self) -> Result<()> {
+        self.0.compile_exports()?;
+        self.0.optimize(None)
+    }
+
+    /// Returns once the functions of a [tiered](crate::JitBuilder::tiered) module that are hot by now have been
+    /// swapped in. The caller's thread helps with those that are still queued.
+    ///
+    /// # Errors
+    /// Why a hot function could not be optimised, if there has been one since the last call. It keeps its
+    /// quick code.
+    pub fn wait_for_optimizer(&self) -> Result<()> {
+        self.0.wait_for_optimizer()
+    }
+
     /// Resolves ifuncs and runs constructors, first those of the modules that this links to, and
     /// each module's once. Their destructors will run when they unload, or when the process exits.
     ///

@@ -5,5 +5,6 @@ pub(crate) mod error;
 pub(crate) mod hint;
 pub(crate) mod layout;
 mod message;
+pub(crate) mod names;
 pub(crate) mod platform;
 pub(crate) mod remedy;

@@ -28,6 +28,30 @@ pub(crate) struct Options {
     pub fp_contract: FpContract,
     /// What may replace calls of libm. It is filled in for each module, since loading a library changes it.
     pub vector_routines: VectorRoutines,
+    pub stage: Stage,
+}
+
+/// Which of a module's code a job makes. `input` is the module's position among those that are linked
+/// together, which keeps the [names that we make up](crate::base::names) for each apart.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    /// The module, or a lazy module's part, at the level and with the passes that were asked for.
+    Only,
+    /// The same, divided among as many objects as it pays to give to `threads`.
+    Sharded { input: u32, threads: usize },
+    /// The whole module at level 0, with counters.
+    Quick { input: u32 },
+    /// Functions that take over from their quick code.
+    Optimized { input: u32 },
+}
+
+impl Stage {
+    pub(super) fn input(self) -> u32 {
+        match self {
+            Self::Only => 0,
+            Self::Sharded { input, .. } | Self::Quick { input } | Self::Optimized { input } => input,
+        }
+    }
 }
 
 impl Options {
@@ -102,6 +126,8 @@ pub(crate) struct Artifact {
     /// In the form of the [`Output`] that was asked for.
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
+    /// The other shards, if `code` is the first of several.
+    pub more_objects: Vec<Vec<u8>>,
     /// A part's is empty: it came with the outline.
     pub interface: Interface,
     /// How many functions the code generator compiled.

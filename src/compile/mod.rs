@@ -8,23 +8,30 @@ mod job;
 mod load;
 mod locals;
 mod optimize;
+mod owned;
 mod phases;
 pub(crate) mod process;
+mod shards;
 mod split;
+mod tiers;
 mod worker;
 
 pub(crate) use self::cache::Cache;
 pub(crate) use self::dump::Dump;
 pub(crate) use self::inline::{Assumption, InlineLibrary, Inlining, split_library_symbol};
-pub(crate) use self::job::{Artifact, Generator, Interface, Job, JobInput, Options, Outlined, Output};
+pub(crate) use self::job::{Artifact, Generator, Interface, Job, JobInput, Options, Outlined, Output, Stage};
 pub(crate) use self::locals::LocalNames;
 pub use self::optimize::FpContract;
+pub(crate) use self::owned::IrBytes;
 pub(crate) use self::phases::{Phase, Stopwatch, Timings};
 use self::process::ProcessPool;
+pub(crate) use self::shards::{may_be_sharded, shard_count};
 pub(crate) use self::split::{Outline, Part, symbol_of};
+pub(crate) use self::tiers::hot_part;
 use self::worker::WorkerPool;
 use crate::base::error::{Error, Result};
 use crate::read::Source;
+use crate::sys::sync::ThreadBudget;
 use crate::target::Target;
 
 /// Gets each job's result from the cache, a worker or a compile process. Any number of threads may use it at once.
@@ -85,6 +92,11 @@ impl Dispatcher {
 
     /// The object for a job that comes from the user's IR.
     pub fn object(&self, job: Job<'_>) -> Result<Artifact> {
+        self.objects(job, &ThreadBudget::new(1))
+    }
+
+    /// As [`object`](Self::object), for a job that may be [sharded](Stage::Sharded).
+    pub fn objects(&self, job: Job<'_>, budget: &ThreadBudget) -> Result<Artifact> {
         if let Some(dump) = &self.dump {
             // Each file is written before the next is made, so that the IR is there even if the code generator fails on it.
             let write = dump.module(job.name);
@@ -93,11 +105,13 @@ impl Dispatcher {
             let artifact = self.generate(job, Output::Object)?;
             return write("o", &artifact.code).map(|()| artifact);
         }
-        let Some(cache) = &self.cache else { return self.generate(job, Output::Object) };
+        let generate =
+            || self.compile_shards(job, budget)?.map_or_else(|| self.generate(job, Output::Object), Ok);
+        let Some(cache) = &self.cache else { return generate() };
         let key = match job.input {
             // A key needs bytes, and compiling those same bytes keeps the entry true to its key.
             JobInput::Whole(Source::Module(_) | Source::Unchecked(_), _) => {
-                return self.as_bytes(job, |job| self.object(job));
+                return self.as_bytes(job, |job| self.objects(job, budget));
             }
             // A checked module must not find an entry that was never checked.
             JobInput::Whole(Source::UncheckedCopy(bitcode), inlining) => {
@@ -111,8 +125,7 @@ impl Dispatcher {
             }
             JobInput::Part(part) => cache.key(job.options, &[b"part", &part.identity()]),
         };
-        let generate = || self.generate(job, Output::Object).inspect(|artifact| cache.put(&key, artifact));
-        cache.get(&key).map_or_else(generate, Ok)
+        cache.get(&key).map_or_else(|| generate().inspect(|artifact| cache.put(&key, artifact)), Ok)
     }
 
     /// Reads and prepares a module, so that it can be compiled in [`Part`]s. `None` if it must be

@@ -1,12 +1,12 @@
 //! Splits a module, so that its definitions can be compiled in parts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::job::Options;
+use super::job::{Options, Stage};
 use super::worker::failed;
 use crate::base::error::{Error, Result};
 use crate::base::platform::Platform;
@@ -63,7 +63,12 @@ impl Outline {
             // With this flag, LLVM's reader would verify the module again for each part.
             module.erase_flag("Debug Info Version");
         }
-        if !prepare::can_be_split(&module) {
+        let has_quick_code = matches!(options.stage, Stage::Optimized { .. });
+        if has_quick_code {
+            // The quick code has had both done to it.
+            prepare::bypass_thread_local_aliases(&mut module);
+            module.share_labels();
+        } else if !prepare::can_be_split(&module) {
             return None;
         }
         let data_layout = module.data_layout();
@@ -73,8 +78,8 @@ impl Outline {
         let sections =
             module.variables().map(|variable| variable.section()).filter(|section| !section.is_empty());
         let sections = sections.map(Into::into).collect();
-        let (nodes, bitcode) = module.outline()?;
-        if total_size(&nodes) >= FEWEST_INSTRUCTIONS_KEPT {
+        let (nodes, bitcode) = module.outline(options.stage.input(), has_quick_code)?;
+        if total_size(&nodes) >= FEWEST_INSTRUCTIONS_KEPT && !has_quick_code {
             module.leave_in_context();
         }
         let (digest, reader) = (blake3::hash(&bitcode).into(), Lock::default());
@@ -133,11 +138,6 @@ impl Outline {
     pub(super) fn can_compile(&self, index: usize) -> bool {
         !self.refused.contains_key(&index)
     }
-
-    /// The name that a node had before the split, if that made it unique.
-    pub fn local_name(&self, index: usize) -> Option<&[u8]> {
-        self.nodes[index].name.strip_prefix(b"_")?.strip_suffix(format!(".local{index}").as_bytes())
-    }
 }
 
 /// Some of an outline's nodes, by their index, each with the role that it has in this part.
@@ -170,6 +170,21 @@ impl<'a> Part<'a> {
         let is_most = 2 * total_size(defined.map(|&(index, _)| &self.outline.nodes[index]))
             > total_size(&self.outline.nodes);
         is_most.then(|| self.outline.whole.lock().take())?.map(IdleContext::into_inner)
+    }
+
+    /// Lets a shard's code reach the other shards' definitions directly, since they are placed together.
+    pub(super) fn assume_linked_together(self, module: &Module<'_>) {
+        let Outline { nodes, shareable, .. } = self.outline;
+        let defined = nodes
+            .iter()
+            .enumerate()
+            .filter(|(index, node)| !node.traits.is_import && shareable.binary_search(index).is_err());
+        let defined: HashSet<&[u8]> = defined.map(|(_, node)| &*node.name).collect();
+        for sibling in module.globals().filter(|global| global.is_import() && defined.contains(global.name()))
+        {
+            sibling.set_dll_import(false);
+            sibling.set_dso_local(true);
+        }
     }
 
     pub(super) fn read<'c>(self, context: &'c Context, name: &str, debug_info: bool) -> Result<Module<'c>> {

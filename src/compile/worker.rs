@@ -10,18 +10,19 @@ use std::mem;
 use std::rc::Rc;
 
 use super::backend::{self, CodeGenerator};
-use super::job::{Artifact, Generator, Interface, Job, JobInput, Outlined, Output};
+use super::job::{Artifact, Generator, Interface, Job, JobInput, Outlined, Output, Stage};
 use super::load::{Assembly, context_for, load};
 use super::optimize;
 use super::phases::{Phase, Stopwatch};
 use super::split::Outline;
+use super::tiers::QuickTier;
 use crate::base::error::{Error, Result};
 use crate::ffi::context::Context;
 use crate::ffi::fatal::{Failure, Stack};
 use crate::ffi::machine::{Machine, Optimizer};
 use crate::prepare::{self, KnownAttributes};
 use crate::read::{self, Source};
-use crate::sys::sync::{LlvmGuard, Lock};
+use crate::sys::sync::{self, LlvmGuard, Lock};
 use crate::target::Target;
 
 /// LLVM recurses over nested types, constants and metadata. Untouched pages cost nothing.
@@ -71,6 +72,9 @@ impl Tools {
         // SAFETY: the context is a local, and the input outlives this call.
         let (context, failed) = (unsafe { context_for(job, output) }, |failure| failed(name, failure));
         self.used_users_context = context.is_borrowed();
+        if sync::is_in_background() {
+            context.pause_between_passes();
+        }
         stopwatch.begin(Phase::Read);
         let (mut module, mut interface) = match input {
             JobInput::Whole(source, inlining) => load(&context, name, (source, inlining), target, options)?,
@@ -82,8 +86,18 @@ impl Tools {
                 interface.exports =
                     prepare::whole(&mut module, target, &mut self.known_attributes).map_err(failed)?
             }
-            JobInput::Part(_) => prepare::part(&mut module, target),
+            JobInput::Part(part) => {
+                if matches!(options.stage, Stage::Optimized { .. }) {
+                    module.rename_optimized();
+                }
+                prepare::part(&mut module, target);
+                if matches!(options.stage, Stage::Sharded { .. }) {
+                    part.assume_linked_together(&module);
+                }
+            }
         }
+        let quick = QuickTier::begin(&mut module, options);
+        let options = quick.as_ref().map_or(options, |quick| &quick.options);
         if options.share_weak {
             prepare::allow_sharing(&module);
         }
@@ -92,6 +106,7 @@ impl Tools {
         stopwatch.begin(Phase::Optimize);
         let LevelTools { machine, optimizer, generators } = self.at_level(target, options.level)?;
         optimize::run(optimizer, &mut module, options).map_err(failed)?;
+        quick.as_ref().inspect(|quick| quick.finish(&mut module));
         stopwatch.begin(Phase::Generate);
         if options.share_weak && !matches!(output, Output::Ir) {
             prepare::finish_sharing(&module, target);
@@ -110,6 +125,7 @@ impl Tools {
         }
         Ok(Artifact {
             code: code.map_err(failed)?,
+            more_objects: Vec::new(),
             interface,
             functions,
             timings: None,

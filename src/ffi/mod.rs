@@ -19,6 +19,7 @@ mod rewrite;
 pub(crate) mod session;
 pub(crate) mod survey;
 pub(crate) mod target;
+mod tiers;
 pub(crate) mod unchecked;
 pub(crate) mod values;
 pub(crate) mod x18;

@@ -173,11 +173,11 @@ const _: () = assert!(size_of::<Nesting>() == 24);
 /// A borrowed module, which may be in the user's context. Its IR is left as it is, but LLVM fills caches in
 /// the context even while it only reads, so a view must stay on its thread.
 #[derive(Clone, Copy)]
-pub struct ModuleView<'a>(NonNull<super::llvm::LLVMModule>, PhantomData<&'a ()>);
+pub struct ModuleView<'a>(pub(super) NonNull<super::llvm::LLVMModule>, PhantomData<&'a ()>);
 
 /// A module that the verifier accepted, or that the user vouches for.
 pub(crate) struct Verified<'a> {
-    view: ModuleView<'a>,
+    pub view: ModuleView<'a>,
     pub broken_debug_info: bool,
 }
 

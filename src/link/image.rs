@@ -9,6 +9,7 @@ use super::startup::Startup;
 use super::tools::MARK;
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Footprint, Lane, LinkedSection};
+use crate::base::names;
 use crate::ffi::debugger::DebuggerRegistration;
 use crate::ffi::session::{Graph, LinkClient, Placement};
 use crate::place::{self, Allocation};
@@ -189,9 +190,10 @@ impl LinkClient for Client<'_> {
     }
 
     fn on_function(&mut self, name: &[u8], range: Range<usize>) {
-        self.found
-            .functions
-            .push(FunctionRange { name: self.linker.platform.source_name(name).into(), range });
+        self.found.functions.push(FunctionRange {
+            name: names::as_written(self.linker.platform.source_name(name)).into(),
+            range,
+        });
     }
 
     fn on_section(&mut self, name: &[u8], address: usize, size: usize) {

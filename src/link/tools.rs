@@ -10,6 +10,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, Se
 
 use super::DefinedSymbol;
 use crate::base::layout::LinkedSection;
+use crate::base::names;
 use crate::ffi::debugger::DebuggerRegistration;
 use crate::sys;
 
@@ -87,18 +88,18 @@ fn with_addresses(
 fn perf_lines(file: &ElfFile64<'_, LittleEndian>, addresses: &HashMap<SectionIndex, u64>) -> String {
     let mut lines = String::new();
     for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
-        let name = String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default());
+        let name = symbol.name_bytes().unwrap_or_default();
         if let Some(section) = symbol
             .section_index()
             .and_then(|index| addresses.get(&index))
-            .filter(|_| !name.ends_with("$local"))
+            .filter(|_| !name.ends_with(b"$local"))
         {
             let _ = writeln!(
                 lines,
                 "{:x} {:x} {}",
                 section.wrapping_add(symbol.address()),
                 symbol.size(),
-                name.escape_debug()
+                String::from_utf8_lossy(&names::as_written(name)).escape_debug()
             );
         }
     }

@@ -17,9 +17,9 @@ struct IndexedImage {
 pub(crate) struct AddressIndex(Lock<BTreeMap<usize, IndexedImage>>);
 
 impl AddressIndex {
-    pub(super) fn insert(&self, module: &Arc<LoadedModule>, functions: Arc<[FunctionRange]>) {
+    pub(super) fn insert(&self, module: Weak<LoadedModule>, functions: Arc<[FunctionRange]>) {
         if let Some(first) = functions.first().map(|function| function.range.start) {
-            self.0.lock().insert(first, IndexedImage { module: Arc::downgrade(module), functions });
+            self.0.lock().insert(first, IndexedImage { module, functions });
         }
     }
 

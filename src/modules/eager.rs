@@ -1,49 +1,24 @@
 //! A module that is compiled and linked whole when it is added.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::iter;
 
 use super::engine::{Engine, NamedInput, Recipe};
 use super::export::Export;
 use super::imports::{self, Binding, Importer, Origin};
+use super::inputs::{Compiled, Inputs};
 use super::lazy;
 use super::loaded::{Code, Contents};
+use super::tiers::{EarlyScope, QuickCode};
 use super::work::Work;
 use crate::base::error::Result;
-use crate::compile::{Assumption, Inlining, Interface, Job, JobInput, LocalNames, Phase, Stopwatch};
+use crate::base::names;
+use crate::compile::{Assumption, Inlining, Interface, LocalNames, Phase, Stopwatch};
 use crate::link::{self, Image, LinkUnit, Linked};
-use crate::read::Payload;
 use crate::runtime::tls;
 
 /// The weak definitions that gave way, each with what took its place.
 type Shared = Vec<(Box<[u8]>, Binding)>;
-
-/// An input as an object. Only IR has an interface.
-struct Compiled<'a> {
-    object: Cow<'a, [u8]>,
-    interface: Option<Interface>,
-}
-
-fn compile<'a>(
-    engine: &Engine,
-    (name, payload): &'a NamedInput<'_>,
-    recipe: &Recipe,
-    inlining: Inlining<'_>,
-    work: &mut Work,
-) -> Result<Compiled<'a>> {
-    let compiler = &engine.toolchain.compiler;
-    if let Payload::Object(bytes) = payload {
-        link::object::check(name, bytes, &compiler.target)?;
-        return Ok(Compiled { object: Cow::Borrowed(bytes), interface: None });
-    }
-    let artifact = compiler.object(Job {
-        name,
-        input: JobInput::Whole(payload.source(), inlining),
-        options: &recipe.options,
-    })?;
-    work.add_compile(&artifact);
-    Ok(Compiled { object: Cow::Owned(artifact.code), interface: Some(artifact.interface) })
-}
 
 /// The inputs that are IR, each with its name.
 fn named_interfaces<'a>(
@@ -106,6 +81,7 @@ pub(super) fn load_thunk(
         startup,
         locals: LocalNames::default(),
         was_empty: false,
+        quick: None,
     })
 }
 
@@ -128,12 +104,10 @@ pub(super) fn load(
 ) -> Result<Contents> {
     let (libraries, mut refuted, mut work) =
         (recipe.inline_libraries(), Vec::<Assumption>::new(), Work::default());
+    let sources = Inputs::new(engine, inputs, recipe)?;
     loop {
         let inlining = Inlining { libraries: &libraries, refuted: &refuted };
-        let compiled: Vec<_> = inputs
-            .iter()
-            .map(|input| compile(engine, input, recipe, inlining, &mut work))
-            .collect::<Result<_>>()?;
+        let compiled = sources.compile(inlining, &mut work)?;
         let interfaces = || compiled.iter().filter_map(|compiled| compiled.interface.as_ref());
         let assumptions: Vec<Assumption> =
             interfaces().flat_map(|interface| interface.assumptions.clone()).collect();
@@ -152,6 +126,8 @@ pub(super) fn load(
                 );
             }
             if wrong.is_empty() {
+                let (made_up, symbols): (Vec<_>, _) =
+                    symbols.into_iter().partition(|symbol| names::is_made_up(&symbol.name));
                 let exports = exports(engine, inputs, &compiled, symbols, shared)?;
                 for (input, interface) in named_interfaces(inputs, &compiled) {
                     importer.check_calls(input, &interface.imports)?;
@@ -159,7 +135,23 @@ pub(super) fn load(
                 let locals = local_names(&compiled, &image);
                 let was_empty = interfaces().filter(|interface| interface.is_empty).count() == inputs.len();
                 work.size = image.size();
-                return Ok(Contents { code: Code::Linked(image, work), exports, startup, locals, was_empty });
+                let quick = recipe.tier_threshold().map(|threshold| QuickCode {
+                    inputs: sources.keep(inlining),
+                    scope: EarlyScope::new(
+                        importer,
+                        made_up.into_iter().map(|symbol| (symbol.name, symbol.address)),
+                    ),
+                    options: recipe.options.clone(),
+                    threshold,
+                });
+                return Ok(Contents {
+                    code: Code::Linked(image, work),
+                    exports,
+                    startup,
+                    locals,
+                    was_empty,
+                    quick,
+                });
             }
         }
         refuted.extend(wrong);
@@ -176,8 +168,11 @@ fn link_inputs(
     recipe: &Recipe,
     importer: &mut Importer<'_>,
 ) -> Result<(Linked, Shared)> {
-    let objects: Vec<(&str, &[u8])> =
-        inputs.iter().zip(compiled).map(|((name, _), compiled)| (&**name, &*compiled.object)).collect();
+    let objects: Vec<(&str, &[u8])> = inputs
+        .iter()
+        .zip(compiled)
+        .flat_map(|((name, _), compiled)| compiled.objects.iter().map(|object| (&**name, &**object)))
+        .collect();
     let mut unit = engine.toolchain.linker.open(name, &objects)?;
     let shared = if recipe.options.share_weak { share_weak(&mut unit, importer)? } else { Vec::new() };
     let unit = unit.add_members(|name| importer.companion(name))?;
@@ -214,8 +209,15 @@ fn exports(
         })
         .collect();
     let mut exports = Vec::with_capacity(symbols.len() + shared.len());
+    let input_of_object = Vec::from_iter(
+        (0..).zip(compiled).flat_map(|(input, compiled)| iter::repeat_n(input, compiled.objects.len())),
+    );
     for symbol in symbols {
-        let contract = contracts.get(&(&*symbol.name, symbol.object)).copied().cloned();
+        let contract = input_of_object
+            .get(symbol.object)
+            .and_then(|&input| contracts.get(&(&*symbol.name, input)))
+            .copied()
+            .cloned();
         exports.push(Export::linked(symbol, contract));
     }
     if compiled.len() > 1 {

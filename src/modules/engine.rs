@@ -16,6 +16,7 @@ use super::lazy::LazyCode;
 use super::loaded::{Kind, LoadedModule};
 use super::namespace::Namespace;
 use super::slot::Slot;
+use super::tiers::Scheduler;
 use super::toolchain::Toolchain;
 use crate::base::error::{Error, Result};
 use crate::compile::{Assumption, InlineLibrary, Inlining, Job, JobInput, Options, Outlined};
@@ -26,6 +27,9 @@ pub(crate) struct Engine {
     pub namespace: Namespace,
     pub toolchain: Toolchain,
     pub addresses: AddressIndex,
+    /// How many threads may compile one module.
+    pub(super) threads: usize,
+    pub(super) scheduler: Arc<Scheduler>,
     pub(super) modules_added: AtomicU64,
     pub modules_live: AtomicUsize,
 }
@@ -38,22 +42,55 @@ pub(crate) type NamedInput<'a> = (Cow<'a, str>, Payload<'a>);
 pub(crate) struct Recipe {
     pub options: Options,
     pub sources: ImportSources,
-    pub lazy: bool,
+    pub strategy: Strategy,
+}
+
+/// When a module's functions are compiled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Strategy {
+    Eager,
+    Lazy,
+    /// With the number of calls and loop iterations that makes a small function hot.
+    Tiered(u32),
 }
 
 impl Recipe {
+    fn has_passes(&self) -> bool {
+        self.options.passes.as_deref().map_or(self.options.level > 0, |passes| !passes.trim().is_empty())
+    }
+
+    /// `None` unless the module is tiered, and its second tier would differ from its first.
+    pub(super) fn tier_threshold(&self) -> Option<u32> {
+        match self.strategy {
+            Strategy::Tiered(threshold) if self.options.level > 0 || self.has_passes() => Some(threshold),
+            _ => None,
+        }
+    }
+
     /// The libraries whose bodies the module gets. With no inliner to run, they would only cost time.
     pub(super) fn inline_libraries(&self) -> Vec<Arc<InlineLibrary>> {
-        let has_passes =
-            self.options.passes.as_deref().map_or(self.options.level > 0, |passes| !passes.trim().is_empty());
-        self.sources.inlinables.iter().filter(|_| has_passes).map(|library| Arc::clone(&library.ir)).collect()
+        self.sources
+            .inlinables
+            .iter()
+            .filter(|_| self.has_passes())
+            .map(|library| Arc::clone(&library.ir))
+            .collect()
     }
 }
 
 impl Engine {
-    pub fn new(toolchain: Toolchain, isolates_modules: bool) -> Self {
+    pub fn new(toolchain: Toolchain, isolates_modules: bool, threads: usize) -> Self {
         let (namespace, addresses) = (Namespace::new(isolates_modules), AddressIndex::default());
-        Self { namespace, toolchain, addresses, modules_added: 0.into(), modules_live: 0.into() }
+        let scheduler = Scheduler::new(threads);
+        Self {
+            namespace,
+            toolchain,
+            addresses,
+            threads,
+            scheduler,
+            modules_added: 0.into(),
+            modules_live: 0.into(),
+        }
     }
 
     /// Compiles named inputs, and links them as one module.
@@ -61,7 +98,9 @@ impl Engine {
         let mut importer = Importer::new(self, &recipe.sources);
         let name = inputs.iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(" + ");
         let outlined = match inputs {
-            [(_, ir @ (Payload::Ir(_) | Payload::Module(_) | Payload::Unchecked(_)))] if recipe.lazy => {
+            [(_, ir @ (Payload::Ir(_) | Payload::Module(_) | Payload::Unchecked(_)))]
+                if matches!(recipe.strategy, Strategy::Lazy) =>
+            {
                 self.outline(&name, ir, recipe, &mut importer)?
             }
             _ => None,
@@ -170,5 +209,11 @@ impl Engine {
             Some(binding) => binding.address(),
             None => Err(importer.scope(&[]).not_found(name)),
         }
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.scheduler.stop();
     }
 }

@@ -99,9 +99,9 @@ impl<'e> Importer<'e> {
         Self { engine, sources, bindings, resolver_answers, dependencies, owner: None, loaded_as: None }
     }
 
-    /// An importer for a further part of the lazy module `number`. It sees only older modules, so that no two keep
+    /// An importer for a further part of the lazy or tiered module `number`. It sees only older modules, so that no two keep
     /// each other loaded, and only those that have no constructors left to run.
-    pub fn for_lazy_part(
+    pub fn for_later_part(
         engine: &'e Engine,
         sources: &'e ImportSources,
         number: u64,

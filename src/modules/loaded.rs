@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use super::cycles::{self, CycleState, Handle};
 use super::engine::Engine;
@@ -17,6 +17,7 @@ use super::release::{self, Held};
 use super::slot::Slot;
 use super::start::StartState;
 use super::symbol_table::SymbolTable;
+use super::tiers::{QuickCode, TieredInput};
 use super::work::Work;
 use crate::base::error::Result;
 use crate::compile::LocalNames;
@@ -49,6 +50,8 @@ pub(super) struct Contents {
     pub locals: LocalNames,
     /// Whether the inputs are IR that defines nothing at all.
     pub was_empty: bool,
+    /// Set if the code is the first of two tiers.
+    pub quick: Option<QuickCode>,
 }
 
 /// A module in memory, which unloads when its last `Arc` goes. Each module that links to it holds one.
@@ -69,6 +72,8 @@ pub(crate) struct LoadedModule {
     thunks: Lock<BTreeMap<String, (NonZeroUsize, Image)>>,
     /// `None` only while it unloads.
     code: Option<Code>,
+    /// Set before the module is shown to anyone, if it is tiered.
+    tiered: OnceLock<Box<[Arc<TieredInput>]>>,
     /// The modules that it links to, oldest first.
     pub(super) dependencies: Vec<Arc<LoadedModule>>,
     pub(super) engine: Arc<Engine>,
@@ -83,7 +88,7 @@ impl LoadedModule {
         contents: Contents,
         importer: Importer<'_>,
     ) -> Handle {
-        let Contents { code, mut exports, startup, locals, was_empty } = contents;
+        let Contents { code, mut exports, startup, locals, was_empty, quick } = contents;
         exports.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let dependencies: Vec<_> = importer.dependencies.into_values().collect();
         let owner = importer.owner.or_else(|| (!startup.destructors.is_empty()).then(Arc::default));
@@ -101,14 +106,20 @@ impl LoadedModule {
             attachments: Lock::default(),
             thunks: Lock::default(),
             code: Some(code),
+            tiered: OnceLock::new(),
             dependencies,
             engine: Arc::clone(engine),
         });
         if let Some(owner) = &module.owner {
             owner.attach(Arc::downgrade(&module) as Weak<_>);
         }
+        if let Some(quick) = quick {
+            module.tiered.get_or_init(|| quick.start(&module));
+        }
         match &module.code {
-            Some(Code::Linked(image, _)) => engine.addresses.insert(&module, Arc::clone(&image.functions)),
+            Some(Code::Linked(image, _)) => {
+                engine.addresses.insert(Arc::downgrade(&module), Arc::clone(&image.functions))
+            }
             _ => module.lazy_code().into_iter().for_each(|lazy| lazy.index_new_parts(&module)),
         }
         if !matches!(module.kind, Kind::Inlinable) {
@@ -154,6 +165,10 @@ impl LoadedModule {
         }
     }
 
+    pub(super) fn tiered_inputs(&self) -> &[Arc<TieredInput>] {
+        self.tiered.get().map_or(&[], |inputs| inputs)
+    }
+
     pub fn slot(&self) -> Option<&Arc<Slot>> {
         match &self.kind {
             Kind::Replaceable(slot) => Some(slot),
@@ -173,6 +188,7 @@ impl LoadedModule {
     pub(super) fn references(&self) -> Vec<Arc<Self>> {
         let mut references = self.dependencies.clone();
         references.extend(self.lazy_code().into_iter().flat_map(LazyCode::references));
+        references.extend(self.tiered_inputs().iter().flat_map(|input| input.references()));
         references.extend(self.slot().into_iter().flat_map(|slot| slot.bodies()));
         references
     }
@@ -211,10 +227,12 @@ impl LoadedModule {
 
     /// What compiling and linking the module has taken so far.
     pub fn work(&self) -> Work {
-        match &self.code {
+        let mut work = match &self.code {
             Some(Code::Linked(_, work)) => *work,
             _ => self.lazy_code().map(LazyCode::work).unwrap_or_default(),
-        }
+        };
+        self.tiered_inputs().iter().for_each(|input| work.add(input.work()));
+        work
     }
 
     /// Runs the module's destructors and exit handlers, unless that has been done.
@@ -249,6 +267,7 @@ impl Drop for LoadedModule {
         // SAFETY: the module is unloading.
         unsafe { self.run_destructors() };
         let mut references = mem::take(&mut self.dependencies);
+        references.extend(self.tiered_inputs().iter().flat_map(|input| input.unload(&self.engine)));
         match self.code.take() {
             Some(Code::Lazy(lazy)) => references.extend(lazy.unload(&self.engine)),
             Some(Code::Linked(image, _)) => self.engine.addresses.remove(&image),

@@ -9,6 +9,8 @@ pub(crate) struct Work {
     pub compiles: u32,
     pub cache_hits: u32,
     pub functions: u32,
+    /// How many functions have had their quick code replaced.
+    pub optimized: u32,
     /// Bytes of code and data in memory.
     pub size: usize,
 }
@@ -25,6 +27,7 @@ impl Work {
         self.compiles += other.compiles;
         self.cache_hits += other.cache_hits;
         self.functions += other.functions;
+        self.optimized += other.optimized;
         self.size += other.size;
     }
 

@@ -5,7 +5,7 @@ use crate::ffi::context::Module;
 use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Global, Linkage};
 
 /// Emulated thread-locals have no symbol for an alias to stand for.
-pub(super) fn bypass_thread_local_aliases(module: &mut Module<'_>) {
+pub(crate) fn bypass_thread_local_aliases(module: &mut Module<'_>) {
     for alias in module.aliases() {
         if let Some(variable) =
             alias.aliasee().and_then(|value| value.as_global()).filter(|global| global.is_thread_local())
@@ -51,6 +51,8 @@ pub(super) fn adapt(module: &Module<'_>) {
 fn gets_zero_extension(function: Function<'_>) -> bool {
     function.value_type().parts()[0].integer_width() == 1
         && !function.is_local()
+        // The definition that a call reaches is not this body, and may not extend its result.
+        && !function.is_import()
         && !function.has_attribute(AttributeIndex::Result, AttributeKind::named(c"signext"))
         && !makes_guaranteed_tail_call(function)
 }

@@ -13,9 +13,10 @@ mod vectors;
 
 use std::collections::HashMap;
 
+pub(crate) use self::adapt::bypass_thread_local_aliases;
 pub(crate) use self::cpu::KnownAttributes;
 use self::interface::ExportedFunction;
-pub(crate) use self::splitting::can_be_split;
+pub(crate) use self::splitting::{can_be_split, can_be_tiered};
 use crate::base::platform::Os;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;

@@ -6,10 +6,12 @@ use crate::ffi::context::Module;
 /// no relocation can express are found later, by [`Module::outline`].
 pub(crate) fn can_be_split(module: &Module<'_>) -> bool {
     // Assembly can define and use any symbol, and we cannot see which.
-    !module.has_assembly()
-        && !inline_assembly_may_name_globals(module)
-        && !uses_section_bounds(module)
-        && !has_stack_maps(module)
+    !module.has_assembly() && !inline_assembly_may_name_globals(module) && can_be_tiered(module)
+}
+
+/// Whether the module still means the same when some of its functions have a second copy in another object.
+pub(crate) fn can_be_tiered(module: &Module<'_>) -> bool {
+    !uses_section_bounds(module) && !has_stack_maps(module)
 }
 
 /// A runtime reads a module's stack maps as one table, when the module is added.

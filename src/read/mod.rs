@@ -40,7 +40,24 @@ pub(crate) enum Source<'a> {
     UncheckedCopy(&'a [u8]),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// The text or bitcode. A module has none.
+    pub fn bytes(self) -> &'a [u8] {
+        match self {
+            Self::Bytes(bytes) | Self::Copy(bytes) | Self::UncheckedCopy(bytes) => bytes,
+            Self::Module(_) | Self::Unchecked(_) => &[],
+        }
+    }
+
+    /// `None` if that is only known after reading.
+    pub fn instruction_count(self) -> Option<usize> {
+        match self {
+            Self::Module(module) => Some(module.instruction_count()),
+            Self::Unchecked(module) => module.read(|module| module.view.instruction_count()),
+            _ => None,
+        }
+    }
+
     /// Whether this is a module in the user's context, which cannot be hashed or leave its thread.
     pub fn is_module(self) -> bool {
         matches!(self, Self::Module(_) | Self::Unchecked(_))

@@ -89,6 +89,15 @@ pub struct Options {
     /// Compile only what `main` can reach
     #[arg(long, global = true)]
     lazy: bool,
+    /// Start at once, and optimise hot functions in the background
+    #[arg(long, global = true)]
+    tiered: bool,
+    /// With --tiered, the calls and loop iterations that make a small function hot [default: 1000]
+    #[arg(long, global = true, value_name = "COUNT")]
+    tier_threshold: Option<u32>,
+    /// How many threads compile [default: one for each core]
+    #[arg(short = 'j', long, global = true, value_name = "N")]
+    threads: Option<usize>,
     /// Keep compiled objects in this folder
     #[arg(long, global = true, value_name = "DIR")]
     cache: Option<PathBuf>,
@@ -142,6 +151,8 @@ impl Options {
                 Contraction::On => FpContract::On,
                 Contraction::Fast => FpContract::Fast,
             })
+            .tiered(self.tiered)
+            .threads(self.threads.unwrap_or(0))
             .lazy(self.lazy);
         // What is not asked for here is left to the environment.
         if self.debug {
@@ -153,6 +164,7 @@ impl Options {
         if self.compile_process || self.time_limit.is_some() || self.memory_limit.is_some() {
             builder = builder.compile_process(env::current_exe().unwrap_or_else(|_| "orcjit".into()));
         }
+        builder = self.tier_threshold.into_iter().fold(builder, JitBuilder::tier_threshold);
         builder = self.time_limit.into_iter().fold(builder, JitBuilder::time_limit);
         builder = self
             .memory_limit

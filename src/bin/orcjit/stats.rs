@@ -51,6 +51,7 @@ fn line(report: Report) -> String {
         "size": report.size,
         "cached": report.cached,
         "llvm_functions": report.llvm_functions,
+        "optimized_functions": report.optimized_functions,
         // LLVM's is the only code generator.
         "baseline_functions": 0,
     });

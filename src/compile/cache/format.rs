@@ -28,6 +28,7 @@ const ASSUMPTION: &[u8] = b"\0assumes ";
 const MODULE: &[u8] = b"\0module";
 const LOCALS: &[u8] = b"\0locals";
 const EMPTY: &[u8] = b"\0empty";
+const SHARD: &[u8] = b"\0shard ";
 const ALL_IMPORTS: &str = "all imports";
 
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
@@ -51,6 +52,7 @@ pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     if !hashes.is_empty() {
         record(LOCALS, b"", &hashes.join("\n"), "");
     }
+    artifact.more_objects.iter().for_each(|object| record(SHARD, object, "", ""));
     if *is_empty {
         record(EMPTY, b"", "", "");
     }
@@ -73,6 +75,7 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
         return None;
     }
     let (code, mut interface, mut functions) = (take(&mut body)?.to_vec(), Interface::default(), 0);
+    let mut more_objects = Vec::new();
     while !body.is_empty() {
         let first = take(&mut body)?;
         let mut text = || str::from_utf8(take(&mut body)?).ok();
@@ -83,6 +86,8 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
                 .push(DeclaredImport { name: name.into(), calls: second.lines().map(Into::into).collect() });
         } else if let Some(symbol) = first.strip_prefix(ASSUMPTION) {
             interface.assumptions.push(Assumption { library: second.parse().ok()?, symbol: symbol.into() });
+        } else if let Some(object) = first.strip_prefix(SHARD) {
+            more_objects.push(object.to_vec());
         } else if first == LOCALS {
             let hashes = second.lines().map(|hash| u32::from_str_radix(hash, 16).ok());
             interface.locals = hashes.collect::<Option<_>>()?;
@@ -95,7 +100,7 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
             interface.exports.push(ExportedFunction { name: first.into(), contract });
         }
     }
-    Some(Artifact { code, interface, functions, timings: None, reads_files: false })
+    Some(Artifact { code, more_objects, interface, functions, timings: None, reads_files: false })
 }
 
 #[cfg(test)]

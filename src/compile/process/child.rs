@@ -74,7 +74,7 @@ impl Server {
     fn run(&mut self, Request { name, options, task }: Request<'_, Outline>) -> Result<Product> {
         let Self { target, workers, outline, libraries } = self;
         let compile = |input: JobInput<'_>, output| {
-            workers.compile(target, Job { name, input, options: &options }, output)
+            workers.compile(target, Job { name, input, options: &options }, output).map(Box::new)
         };
         match task {
             Task::Whole(mut ir, output) => compile(ir.input(libraries), output).map(Product::Code),

@@ -186,7 +186,7 @@ impl ProcessPool {
             }
         };
         match self.run(process, &Request { name, options: options.clone(), task })? {
-            Product::Code(artifact) => Ok(artifact),
+            Product::Code(artifact) => Ok(*artifact),
             Product::Outline(_) => Err(wrong_reply(name)),
         }
     }

@@ -74,7 +74,7 @@ pub(super) struct Request<'a, O> {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Product {
-    Code(Artifact),
+    Code(Box<Artifact>),
     Outline(Box<Option<Outlined>>),
 }
 

@@ -108,6 +108,7 @@ impl LazyCode {
                         startup,
                         locals,
                         was_empty,
+                        quick: None,
                     });
                 }
                 Progress::BlockedOn(pending) => compile_all(pending)?,
@@ -189,7 +190,7 @@ impl LazyCode {
             let mut stopwatch = Stopwatch::new(name);
             stopwatch.begin(Phase::Link);
             let mut importer =
-                Importer::for_lazy_part(engine, &self.sources, number, Arc::clone(&self.owner));
+                Importer::for_later_part(engine, &self.sources, number, Arc::clone(&self.owner));
             let objects = [(name, &*object)];
             let mut unit = engine.toolchain.linker.open(name, &objects)?;
             if !self.outline.shareable.is_empty() {

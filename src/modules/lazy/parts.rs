@@ -8,7 +8,7 @@ use super::in_flight::InFlight;
 use super::plan::Planner;
 use super::{LazyCode, Members};
 use crate::ffi::partition::GlobalNode;
-use crate::link::{FunctionRange, Image, Linked, Startup};
+use crate::link::{Image, Linked, Startup};
 use crate::modules::imports::{Binding, Dependencies};
 use crate::modules::work::Work;
 use crate::modules::{Engine, LoadedModule};
@@ -38,15 +38,10 @@ impl LazyCode {
     pub(super) fn commit(
         &self,
         members: &Members,
-        mut part: Linked,
+        part: Linked,
         work: Work,
         dependencies: &Dependencies,
     ) -> Option<Startup> {
-        let as_written = |FunctionRange { name, range }: &FunctionRange| {
-            let local = self.node_index.get(name).and_then(|&index| self.outline.local_name(index));
-            FunctionRange { name: local.unwrap_or(name).into(), range: range.clone() }
-        };
-        part.image.functions = part.image.functions.iter().map(as_written).collect();
         // As a parameter, `part` is dropped after this lock is released.
         let mut linked = self.linked.lock();
         if linked.planner.is_outdated(members) {
@@ -73,7 +68,8 @@ impl LazyCode {
         };
         // The count is raised afterwards, so that no thread goes on before its part is in the index.
         let end = first + new.len();
-        new.into_iter().for_each(|functions| module.engine.addresses.insert(module, functions));
+        new.into_iter()
+            .for_each(|functions| module.engine.addresses.insert(Arc::downgrade(module), functions));
         let indexed = &mut self.linked.lock().indexed;
         *indexed = end.max(*indexed);
     }

@@ -23,7 +23,9 @@ pub(crate) use super::unix::library::{Library, find_in_process};
 pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{
     SavedErrno, address_space_is_limited, after_thread_destructors, flush_standard_streams, on_exit, on_fork,
+    other_threads_are_dead,
 };
+pub(crate) use super::unix::signals::{may_be_in_signal_handler, spawn_without_signals};
 
 /// Apple's vector maths is in libSystem, so there is no other library to search.
 pub(crate) fn find_vector_routine(_: &std::ffi::CStr) -> Option<usize> {

@@ -66,6 +66,10 @@ impl Gate {
         }
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(SeqCst)
+    }
+
     pub fn is_entered(&self) -> bool {
         self.depth.get() > 0
     }

@@ -8,12 +8,13 @@
 //! LLVM's globals, but LLVM's function-local statics register theirs at their first use. Where the OS
 //! layer can, it keeps those from being registered. Elsewhere, ours is registered again now and then.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
-use super::fork::{LLVM, PATIENCE_FOR_LOADER, SUSPENDED, assert_no_lock_held};
+use super::fork::{LLVM, PATIENCE_FOR_LOADER, SUSPENDED, assert_no_lock_held, assert_nothing_held};
 use super::thread::poll;
 use crate::base::error::{Error, Result};
 use crate::sys;
@@ -25,6 +26,9 @@ static LOCAL_STATICS_ARE_DESTROYED: AtomicBool = AtomicBool::new(true);
 
 extern "C" fn before_exit() {
     IS_EXITING.store(true, SeqCst);
+    if sys::other_threads_are_dead() {
+        return;
+    }
     // A link that has stepped out to call the loader may be waiting for this very thread. It is asked
     // about first, since it counts itself back in before it stops counting as suspended.
     let start = Instant::now();
@@ -38,6 +42,36 @@ pub(crate) fn watch_exit(in_llvm: usize) {
     if !IS_WATCHING.swap(true, SeqCst) {
         sys::on_exit(before_exit);
         LOCAL_STATICS_ARE_DESTROYED.store(!sys::keep_local_statics(in_llvm), Relaxed);
+    }
+}
+
+pub(crate) fn is_exiting() -> bool {
+    IS_EXITING.load(SeqCst)
+}
+
+thread_local! {
+    static IS_IN_BACKGROUND: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Marks this thread as one of ours that no user waits for, so that it may be stopped for good.
+pub(crate) fn enter_background() {
+    IS_IN_BACKGROUND.set(true);
+}
+
+pub(crate) fn is_in_background() -> bool {
+    IS_IN_BACKGROUND.get()
+}
+
+/// Lets a `fork` that is waiting go ahead, and never returns if the process is exiting. It is called on a
+/// background thread that holds one [`LlvmGuard`], at a point where LLVM holds no lock.
+pub(crate) fn make_way() {
+    while LLVM.is_closed() || is_exiting() {
+        LLVM.leave();
+        assert_nothing_held();
+        while is_exiting() {
+            std::thread::park();
+        }
+        LLVM.enter();
     }
 }
 

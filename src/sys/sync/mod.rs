@@ -11,12 +11,17 @@
 //! While it holds either, a thread runs no code of the user's, does not call the dynamic loader, and
 //! waits for no other thread. So it can hand work to other threads, which take their own guards, and
 //! wait for them while a `fork` goes ahead. Debug builds check these rules.
+//!
+//! A background thread, which no user waits for, sets its guard aside between two passes as soon as a `fork`
+//! or an `exit` is waiting. See [`make_way`].
 
+mod budget;
 mod fork;
 mod llvm;
 mod lock;
 mod thread;
 
+pub(crate) use budget::ThreadBudget;
 #[cfg(target_os = "linux")]
 pub(super) use fork::loader_call;
 #[cfg(feature = "tracing")]
@@ -24,6 +29,6 @@ pub(crate) use fork::outside_llvm;
 pub(crate) use fork::{ForkGuard, assert_nothing_held};
 #[cfg(target_os = "linux")]
 pub(super) use llvm::is_in_llvm;
-pub(crate) use llvm::{LlvmGuard, watch_exit};
+pub(crate) use llvm::{LlvmGuard, enter_background, is_exiting, is_in_background, make_way, watch_exit};
 pub(crate) use lock::{Lock, Once};
 pub(crate) use thread::{ThreadId, wait_until};

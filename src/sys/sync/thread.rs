@@ -25,9 +25,14 @@ impl ThreadId {
             static ID: Cell<u64> = const { Cell::new(0) };
         }
         if ID.get() == 0 {
-            ID.set(NEXT_ID.fetch_add(1, Relaxed));
+            ID.set(Self::unused().0);
         }
         Self(ID.get())
+    }
+
+    /// An ID for a thread that is about to be started.
+    pub fn unused() -> Self {
+        Self(NEXT_ID.fetch_add(1, Relaxed))
     }
 
     /// Whether the thread was left behind in the parent of this process.

@@ -18,6 +18,11 @@ pub(crate) fn on_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// `exit` leaves other threads running until its last handler has returned.
+pub(crate) fn other_threads_are_dead() -> bool {
+    false
+}
+
 /// Flushes C's `stdout` and `stderr`. `fflush(NULL)` would wait for a thread that is reading `stdin`.
 pub(crate) fn flush_standard_streams() {
     unsafe extern "C" {

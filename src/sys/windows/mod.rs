@@ -20,8 +20,9 @@ pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use library::{Library, find_in_process};
 pub(crate) use memory::{Reservation, address_space_is_limited, page_size};
 pub(crate) use process::{
-    SavedErrno, after_thread_destructors, environment, flush_standard_streams, keep_local_statics, on_exit,
-    on_quick_exit, on_thread_exit,
+    SavedErrno, after_thread_destructors, environment, flush_standard_streams, keep_local_statics,
+    may_be_in_signal_handler, on_exit, on_quick_exit, on_thread_exit, other_threads_are_dead,
+    spawn_without_signals,
 };
 #[cfg(target_arch = "x86_64")]
 pub(crate) use throw::throw_cpp_exception;

@@ -45,6 +45,24 @@ pub(crate) fn on_exit(handler: extern "C" fn()) {
     register(atexit, c"_crt_atexit", run_thread_handlers);
 }
 
+/// `ExitProcess` kills all other threads, wherever they are, before it runs a DLL's exit handlers.
+pub(crate) fn other_threads_are_dead() -> bool {
+    #[link(name = "ntdll", kind = "raw-dylib")]
+    unsafe extern "system" {
+        safe fn RtlDllShutdownInProgress() -> u8;
+    }
+    RtlDllShutdownInProgress() != 0
+}
+
+/// Windows interrupts no thread to run a handler.
+pub(crate) fn may_be_in_signal_handler() -> bool {
+    false
+}
+
+pub(crate) fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name(name.into()).spawn(work).map(drop)
+}
+
 pub(crate) fn on_quick_exit(handler: extern "C" fn()) {
     register(at_quick_exit, c"_crt_at_quick_exit", handler);
 }
