@@ -40,6 +40,12 @@ impl Record {
         }
     }
 
+    /// For times that the caller takes itself. It leaves the command line alone.
+    #[allow(dead_code, reason = "only the large programs need it")]
+    pub fn without_criterion() -> Self {
+        Self { criterion: Criterion::default(), times: HashMap::new() }
+    }
+
     /// Measures the contenders of one row. criterion runs one after the other, and this machine's
     /// speed may drift meanwhile, so the table's figures come from further rounds of taking turns.
     pub fn compare(&mut self, row: &str, mut contenders: Vec<(&'static str, Operation<'_>)>) {
@@ -56,6 +62,7 @@ impl Record {
             });
             selected
         });
+        group.finish();
         if contenders.is_empty() {
             return;
         }
@@ -68,9 +75,13 @@ impl Record {
                     turn.push(operation());
                 }
                 // One time for each turn, or the moments when the machine is fast would count for more.
-                self.times.entry((row.to_owned(), name)).or_default().push(median(turn).unwrap_or_default());
+                self.add(row, name, median(turn).unwrap_or_default());
             }
         }
+    }
+
+    pub fn add(&mut self, row: &str, contender: &'static str, time: Duration) {
+        self.times.entry((row.to_owned(), contender)).or_default().push(time);
     }
 
     /// In seconds; NaN if it was filtered out.
@@ -95,8 +106,10 @@ impl Record {
             format!("{:.0} ns", time * 1e9)
         } else if time < 1e-3 {
             format!("{:.1} µs", time * 1e6)
-        } else {
+        } else if time < 1.0 {
             format!("{:.2} ms", time * 1e3)
+        } else {
+            format!("{time:.2} s")
         };
         others.iter().fold(shown, |cells, other| format!("{cells} | {:.2}×", self.median(row, other) / time))
     }
