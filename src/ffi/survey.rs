@@ -80,6 +80,14 @@ impl Module<'_> {
         survey
     }
 
+    /// Runs `change`, which only moves, copies or deletes code, and so leaves the last survey's contents true.
+    pub fn rearrange<R>(&mut self, change: impl FnOnce(&mut Self) -> R) -> R {
+        let contents = self.contents.get();
+        let result = change(self);
+        self.contents.set(contents);
+        result
+    }
+
     /// This takes no walk if the module has been surveyed since passes last ran on it.
     pub fn contents(&self) -> Contents {
         if self.contents.get().is_none() {

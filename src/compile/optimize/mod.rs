@@ -37,6 +37,8 @@ fn run_passes(module: &mut Module<'_>, options: &Options, run: &mut RunPipeline<
         (Some(""), _) => {}
         (Some(passes), _) => run(module, passes)?,
         (None, 0) if !has_always_inline(module) => {}
+        // The rest of `default<O0>` would only walk the module.
+        (None, 0) => module.rearrange(|module| run(module, "always-inline"))?,
         (None, level) => {
             // The short pipeline has only been measured on x86-64.
             let short = (level == 2 && module.triple().starts_with("x86_64")).then(|| tensor::passes(module));

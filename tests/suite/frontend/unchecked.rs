@@ -29,9 +29,16 @@ const REFUSED: &str = "define i64 @f() { ret i64 5
 fn no_option_brings_the_checks_back() {
     let (context, cache, dump) =
         (Context::create(), tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let builders =
-        [Jit::builder(), quick(), quick().cache_dir(cache.path()), quick().dump_dir(dump.path()), apart()];
-    for jit in builders.into_iter().flat_map(eager_and_lazy) {
+    let builders = [
+        Jit::builder(),
+        quick(),
+        quick().cache_dir(cache.path()),
+        quick().dump_dir(dump.path()),
+        Jit::builder().threads(2),
+        apart(),
+    ];
+    let tiered = Jit::builder().tiered(true).build().unwrap();
+    for jit in builders.into_iter().flat_map(eager_and_lazy).chain([tiered]) {
         // Module assembly cannot be split, so a lazy JIT reads that module twice.
         for ir in [REFUSED.to_owned(), format!("module asm \" \"\n{REFUSED}")] {
             assert_eq!(call(&jit.add_all([unchecked(&context, &ir)]).unwrap(), "f"), 5);
