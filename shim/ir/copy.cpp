@@ -168,12 +168,10 @@ class Copier {
       Value *Copy = copyOperand(Operand);
       return Copy && !Declined ? Copy : PoisonValue::get(copy(Operand->getType()));
     };
-    if (auto *Load = dyn_cast<LoadInst>(&From))
-      return new LoadInst(copy(Load->getType()), placeholder(0), "", Load->isVolatile(),
-                          Load->getAlign(), Load->getOrdering(), Load->getSyncScopeID());
-    if (auto *Store = dyn_cast<StoreInst>(&From))
-      return new StoreInst(placeholder(0), placeholder(1), Store->isVolatile(), Store->getAlign(),
-                           Store->getOrdering(), Store->getSyncScopeID());
+    if (auto *Load = dyn_cast<LoadInst>(&From); Load && Load->isSimple())
+      return new LoadInst(copy(Load->getType()), placeholder(0), "", false, Load->getAlign());
+    if (auto *Store = dyn_cast<StoreInst>(&From); Store && Store->isSimple())
+      return new StoreInst(placeholder(0), placeholder(1), false, Store->getAlign());
     Instruction *Clone = From.clone();
     // A clone's attachments are in a table of the source's context, so they must go before its type
     // moves it to the new one.

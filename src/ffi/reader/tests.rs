@@ -91,7 +91,9 @@ fn labels_exceptions_comdats_and_assembly_are_copied_exactly() {
         late:
           %loaded = load atomic volatile i32, ptr %address syncscope("singlethread") acquire, align 8, !range !0
           store atomic i32 %loaded, ptr %address release, align 4
-          ret i32 %loaded
+          store ptr %address, ptr %address, align 2, !nontemporal !1
+          %plain = load i32, ptr %address, align 1
+          ret i32 %plain
         early:
           %address = invoke nonnull ptr asm sideeffect alignstack inteldialect unwind "nop", "=r,r"(ptr %p) to label %next unwind label %pad
         next:
@@ -101,7 +103,8 @@ fn labels_exceptions_comdats_and_assembly_are_copied_exactly() {
           resume { ptr, i32 } %caught
         }
         declare i32 @personality(...)
-        !0 = !{i32 0, i32 9}"#.as_bytes()
+        !0 = !{i32 0, i32 9}
+        !1 = !{i32 1}"#.as_bytes()
     ));
 }
 
