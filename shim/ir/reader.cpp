@@ -5,6 +5,7 @@
 #include "llvm/AsmParser/LLParser.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Bitcode/LLVMBitCodes.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Module.h"
@@ -111,6 +112,31 @@ extern "C" bool orcjit_shim_finish_bitcode(Module *M, bool KeepDebugInfo, Sink F
 extern "C" void orcjit_shim_bitcode_producer(Bytes Bitcode, Sink Out) {
   if (auto Producer = expectedToOptional(getBitcodeProducerString({Bitcode.str(), ""})))
     Out.put(*Producer);
+}
+
+/// Looks for module assembly among the records that precede the globals, where LLVM writes it.
+/// Bitcode that cannot be read has none.
+extern "C" bool orcjit_shim_bitcode_has_assembly(Bytes Bitcode) {
+  constexpr unsigned MagicBits = 32;
+  BitstreamCursor Stream(Bitcode.str());
+  if (!expectedToOptional(Stream.Read(MagicBits)))
+    return false;
+  while (auto Entry = expectedToOptional(Stream.advance())) {
+    if (Entry->Kind == BitstreamEntry::SubBlock) {
+      bool IsModule = Entry->ID == bitc::MODULE_BLOCK_ID;
+      if (errorToBool(IsModule ? Stream.EnterSubBlock(Entry->ID) : Stream.SkipBlock()))
+        return false;
+      continue;
+    }
+    if (Entry->Kind != BitstreamEntry::Record)
+      return false;
+    auto Code = expectedToOptional(Stream.skipRecord(Entry->ID));
+    if (Code == bitc::MODULE_CODE_ASM)
+      return true;
+    if (!Code || Code == bitc::MODULE_CODE_GLOBALVAR || Code == bitc::MODULE_CODE_FUNCTION)
+      return false;
+  }
+  return false;
 }
 
 extern "C" bool orcjit_shim_has_debug_info(const Module *M) {

@@ -195,6 +195,10 @@ impl WorkerPool {
         let Job { name, input: JobInput::Whole(source, inlining), options } = job else { return Ok(None) };
         let mut stopwatch = Stopwatch::new(name);
         let work = |tools: &mut Tools| {
+            // Such a module cannot be split, and finding that out below would have it read twice.
+            if !matches!(options.stage, Stage::Optimized { .. }) && read::shows_assembly(source) {
+                return Ok(None);
+            }
             let mut context = Context::new();
             context.discards_tbaa = !options.uses_alias_analysis();
             stopwatch.begin(Phase::Read);

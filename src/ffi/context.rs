@@ -33,7 +33,7 @@ pub(crate) struct Context {
     /// stores, and each question about one of those is then a lookup in a table that fits no cache.
     pub discards_tbaa: bool,
     /// A module that has been [left](Module::leave_in_context) here. LLVM deletes it with the context.
-    left: Cell<Option<LLVMModuleRef>>,
+    left: Cell<Option<(LLVMModuleRef, Option<Contents>)>>,
 }
 
 extern "C" fn record_first_error(info: LLVMDiagnosticInfoRef, first_error: *mut c_void) {
@@ -98,7 +98,10 @@ impl Context {
     }
 
     pub fn take_left_module(&self) -> Option<Module<'_>> {
-        Some(Module::own(self.left.take()?, self))
+        let (raw, contents) = self.left.take()?;
+        let module = Module::own(raw, self);
+        module.contents.set(contents);
+        Some(module)
     }
 
     pub fn take_error(&self) -> Option<Failure> {
@@ -135,7 +138,7 @@ impl<'c> Module<'c> {
 
     /// Ends the borrow of the context and keeps the module, so that the two can be stored together.
     pub fn leave_in_context(self) {
-        self.context.left.set(Some(self.raw));
+        self.context.left.set(Some((self.raw, self.contents.get())));
         mem::forget(self);
     }
 

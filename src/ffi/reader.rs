@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use super::bytes::{Bytes, Sink, borrowed, checked, text};
 use super::context::{Context, Module};
 use super::fatal::Failure;
-use super::llvm::core::{LLVMGetDataLayoutStr, LLVMGetModuleIdentifier};
+use super::llvm::core::{LLVMGetDataLayoutStr, LLVMGetModuleIdentifier, LLVMGetModuleInlineAsm};
 use super::llvm::prelude::*;
 
 /// Mirrored in `shim/ir/reader.cpp`.
@@ -39,6 +39,7 @@ unsafe extern "C" {
     fn orcjit_shim_read_bodies(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
     fn orcjit_shim_finish_bitcode(module: LLVMModuleRef, keep_debug_info: bool, failure: Sink<'_>) -> bool;
     safe fn orcjit_shim_bitcode_producer(code: Bytes<'_>, out: Sink<'_>);
+    safe fn orcjit_shim_bitcode_has_assembly(code: Bytes<'_>) -> bool;
     fn orcjit_shim_has_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_has_current_debug_info(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_check_module_flags(module: LLVMModuleRef, failure: Sink<'_>) -> bool;
@@ -150,6 +151,11 @@ pub(crate) fn bitcode_producer(input: &[u8]) -> String {
     text(&producer)
 }
 
+/// Whether the bitcode's header has module assembly.
+pub(crate) fn bitcode_has_assembly(input: &[u8]) -> bool {
+    orcjit_shim_bitcode_has_assembly(Bytes::of(input))
+}
+
 /// Mirrored in `shim/ir/nesting.h`.
 #[repr(C)]
 #[derive(Default)]
@@ -222,6 +228,13 @@ impl<'a> ModuleView<'a> {
         })
         .map_err(|reason| blame(reason, &culprit))?;
         Ok(nesting)
+    }
+
+    pub(crate) fn has_assembly(self) -> bool {
+        let mut size = 0;
+        // SAFETY: the module is live for `'a`.
+        unsafe { LLVMGetModuleInlineAsm(self.0.as_ptr(), &mut size) };
+        size != 0
     }
 
     /// Whether the module has a compile unit, or a function or variable with debug info.

@@ -1,6 +1,7 @@
 //! Reads bytes, or the user's module, into a verified module in our own context, and checks that it is
 //! meant for the target.
 
+mod glance;
 pub(crate) mod limits;
 mod newer;
 mod payload;
@@ -8,6 +9,7 @@ mod sniff;
 mod text;
 mod upgrade;
 
+pub(crate) use self::glance::shows_assembly;
 pub(crate) use self::payload::Payload;
 pub(crate) use self::sniff::is_bitcode;
 use self::sniff::{Content, check_producer, other_language, sniff};

@@ -39,8 +39,8 @@ fn no_option_brings_the_checks_back() {
     ];
     let tiered = Jit::builder().tiered(true).build().unwrap();
     for jit in builders.into_iter().flat_map(eager_and_lazy).chain([tiered]) {
-        // Module assembly cannot be split, so a lazy JIT reads that module twice.
-        for ir in [REFUSED.to_owned(), format!("module asm \" \"\n{REFUSED}")] {
+        // A module that names a section's bounds cannot be split, so a lazy JIT reads it twice.
+        for ir in [REFUSED.to_owned(), format!("@__start_mine = global i8 0\n{REFUSED}")] {
             assert_eq!(call(&jit.add_all([unchecked(&context, &ir)]).unwrap(), "f"), 5);
             // Nor does a checked module get what the cache has of an unchecked one.
             let checked = jit.add_module(&peers::parse(&context, &ir)).and_then(|module| module.address("f"));
