@@ -283,3 +283,14 @@ mod unix {
         }
     }
 }
+
+#[test]
+fn both_tiers_and_shards_are_compiled_there() {
+    use crate::support::modules::{call_until_swapped, reporter, spread_out};
+
+    let module = apart().tiered(true).build().unwrap().add_ir("m", reporter("f")).unwrap();
+    call_until_swapped(&module, "f");
+    let large = spread_out(&format!("\n{}{}", constant("f", 1), constant("g", 2)));
+    let module = apart().threads(2).build().unwrap().add_ir("m", large).unwrap();
+    assert_eq!([call(&module, "f"), call(&module, "g")], [1, 2]);
+}

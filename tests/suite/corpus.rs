@@ -1,5 +1,6 @@
 //! The corpus through `orcjit run`. `tests/system/corpus.rs` has the ways that need more of the machine.
 
+use crate::support::CURRENT_TEST;
 use crate::support::corpus::stored;
 
 #[test]
@@ -15,6 +16,30 @@ fn optimised() {
 #[test]
 fn lazily() {
     stored().iter().for_each(|program| program.check(&["--lazy"]));
+}
+
+#[test]
+fn tiered() {
+    CURRENT_TEST.set(Some("corpus::tiered"));
+    stored().iter().for_each(|program| program.check_in_both_tiers());
+}
+
+#[test]
+fn on_threads() {
+    stored().iter().for_each(|program| program.check_in_shards());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn c_and_cpp_tiered() {
+    CURRENT_TEST.set(Some("corpus::c_and_cpp_tiered"));
+    crate::support::corpus::c_and_cpp().iter().for_each(|program| program.check_in_both_tiers());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn c_and_cpp_on_threads() {
+    crate::support::corpus::c_and_cpp().iter().for_each(|program| program.check_in_shards());
 }
 
 #[test]

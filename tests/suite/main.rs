@@ -49,6 +49,8 @@ mod spans;
 mod startup;
 mod switches;
 mod tensor;
+mod threads;
+mod tiers;
 #[cfg(feature = "cli")]
 mod tools;
 mod unwinding;

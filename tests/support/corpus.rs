@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 use orcjit::inkwell::context::Context;
 
-use super::{clang, fixtures, orcjit, peers, stdout, text, with_input};
+use super::modules::spread_out;
+use super::{clang, fixtures, in_child, is_child, orcjit, peers, stdout, text, with_input};
 
 const X86_64_LINUX: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 
@@ -86,6 +87,31 @@ impl Program {
         let bitcode = folder.path().join("program.bc");
         assert!(peers::parse(&Context::create(), self.ir()).write_bitcode_to_path(&bitcode));
         self.check_input(orcjit().arg("run").args(options), &fs::read(bitcode).unwrap());
+    }
+
+    /// Runs the program while its functions are being swapped. Most end before many are, so it is also run
+    /// in a child of the test's, once all have been.
+    #[track_caller]
+    pub fn check_in_both_tiers(&self) {
+        if !is_child() {
+            self.check(&["--tiered", "--tier-threshold", "0"]);
+        }
+        let output = in_child(&self.path.to_string_lossy(), || {
+            let jit = orcjit::Jit::builder().tiered(true).build().unwrap();
+            let module = Box::leak(Box::new(jit.add_ir("program", self.ir()).unwrap()));
+            module.optimize_all().unwrap();
+            println!("output:");
+            // SAFETY: the program is the test's own.
+            assert_eq!(unsafe { module.run_main(["program"]) }.unwrap(), 0);
+        });
+        if let Some(output) = output {
+            assert_eq!(stdout(output).split_once("output:\n").unwrap().1, self.expected(), "{:?}", self.path);
+        }
+    }
+
+    #[track_caller]
+    pub fn check_in_shards(&self) {
+        self.check_input(orcjit().args(["run", "-j7"]), spread_out(self.ir()).as_bytes());
     }
 
     /// Runs the program twice with one cache, in which it must leave one entry.

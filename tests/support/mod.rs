@@ -90,7 +90,8 @@ pub fn stdout(output: Output) -> String {
 const SCENARIO: &str = "ORCJIT_TEST_SCENARIO";
 
 thread_local! {
-    /// The name of the test that this thread runs, where the harness is our own and can tell.
+    /// The name of the test that this thread runs. Our own harness sets it, and so does a test whose
+    /// scenario is written outside it.
     pub static CURRENT_TEST: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 

@@ -68,3 +68,31 @@ pub fn huge_function() -> String {
     };
     format!("define void @f(ptr %a, ptr %b) {{\n{}ret void }}", String::from_iter((0..60_000).map(step)))
 }
+
+/// `ir` with ballast before each function, so that threads divide it even if it is small. The passes
+/// remove the ballast's instructions at once.
+pub fn spread_out(ir: &str) -> String {
+    let mut functions = ir.split("\ndefine ");
+    let head = functions.next().unwrap().to_owned();
+    let body = "freeze i64 0\n".repeat(15_000 / functions.clone().count());
+    let ballast = |(n, rest)| format!("\ndefine void @ballast.{n}() {{\n{body}ret void }}\ndefine {rest}");
+    head + &String::from_iter(functions.enumerate().map(ballast))
+}
+
+/// Sets `%tier` to 0 in quick code, and to 1 in optimised code.
+pub const TIER: &str = "%cell = alloca i64  store i64 1, ptr %cell  %one = load i64, ptr %cell
+    %known = call i1 @llvm.is.constant.i64(i64 %one)  %tier = zext i1 %known to i64";
+
+/// IR for a function that returns its tier.
+pub fn reporter(name: &str) -> String {
+    format!("define i64 @{name}() noinline {{ {TIER}  ret i64 %tier }}\n")
+}
+
+/// Calls `name` until it says that it is optimised, and does nothing else to bring that about.
+pub fn call_until_swapped(module: &JitModule, name: &str) {
+    let function = module.function::<unsafe extern "C" fn() -> i64>(name).unwrap();
+    // SAFETY: the IR is the test's own.
+    while unsafe { function.call() } == 0 {
+        std::thread::yield_now();
+    }
+}

@@ -43,7 +43,7 @@ fn debug(flags: &[&str], options: &[&str], commands: &[&str]) -> String {
 
 fn gdb_stops_in_our_code_and_names_its_frames() {
     let commands = ["break count_call", "run", "break getppid", "continue", "backtrace", "print calls"];
-    for options in [&["-g"][..], &["-g", "--lazy"]] {
+    for options in [&["-g"][..], &["-g", "--lazy"], &["-g", "-O2", "--tiered"]] {
         let seen = debug(&["-g"], options, &commands).replace("./", "");
         for expected in [
             "count_call (depth=7) at program.c:4",

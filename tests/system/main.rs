@@ -41,6 +41,8 @@ mod needs;
 #[cfg(feature = "cli")]
 mod shortcuts;
 #[cfg(target_os = "linux")]
+mod tiers;
+#[cfg(target_os = "linux")]
 mod unwinders;
 #[cfg(target_os = "linux")]
 mod vector_math;
@@ -67,6 +69,8 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    #[cfg(target_os = "linux")]
+    tiers::TESTS,
     contraction::TESTS,
     #[cfg(target_os = "linux")]
     vector_math::TESTS,

@@ -16,8 +16,9 @@ pub const TESTS: &[Test] = &[
     test!(a_program_runs_with_objects_that_cl_compiled, Need::Variable(FOLDER)),
 ];
 
-/// A kind of file, and the level at which it runs.
-const FORMS: [(&str, &str); 3] = [("bc", "-O0"), ("bc", "-O2"), ("obj", "-O0")];
+/// A kind of file, and the options with which it runs.
+const FORMS: [(&str, &str); 4] =
+    [("bc", "-O0"), ("bc", "-O2"), ("bc", "--tiered --tier-threshold=0"), ("obj", "-O0")];
 
 fn compiled(file: &str) -> PathBuf {
     Path::new(&env::var_os(FOLDER).unwrap()).join(file)
@@ -26,10 +27,11 @@ fn compiled(file: &str) -> PathBuf {
 fn check(sources: &[&str], forms: &[(&str, &str)], objects: &[PathBuf]) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/windows").join(sources[0]);
     let expected = text(&fs::read(source.with_extension("expected")).unwrap());
-    for (kind, level) in forms {
+    for (kind, options) in forms {
         let files = sources.iter().map(|source| compiled(&format!("{source}.{kind}")));
-        let printed = stdout(orcjit().args(["run", level]).args(files).args(objects).output().unwrap());
-        assert_eq!(printed, expected, "{sources:?} as {kind} at {level}");
+        let printed =
+            stdout(orcjit().arg("run").args(options.split(' ')).args(files).args(objects).output().unwrap());
+        assert_eq!(printed, expected, "{sources:?} as {kind} with {options}");
     }
 }
 
@@ -37,7 +39,7 @@ fn c_and_cpp_programs_run_as_ir_and_as_objects() {
     for sources in [&["stdio.c"][..], &["exceptions.cpp"], &["statics.cpp", "statics.more.cpp"]] {
         check(sources, &FORMS, &[]);
     }
-    check(&["inline_thread_local.cpp"], &FORMS[..2], &[]);
+    check(&["inline_thread_local.cpp"], &FORMS[..3], &[]);
 }
 
 /// Microsoft compiles these with `/GS` and `/guard:cf`, and they use `__CxxFrameHandler4`.
