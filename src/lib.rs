@@ -90,5 +90,5 @@ pub mod manual {
 }
 
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"), include_str!("../docs/frontends.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"), include_str!("../docs/frontends.md"), include_str!("../docs/tiers.md"))]
 struct Manual;

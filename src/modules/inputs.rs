@@ -43,11 +43,8 @@ impl<'a> Inputs<'a> {
 
     fn options(&self, position: usize, source: Source<'_>) -> Options {
         let (options, threads, input) = (&self.recipe.options, self.engine.threads, position as u32);
-        // A user's passes may need the whole module, and a debugger would see each global once for each shard.
         let may_be_divided = threads > 1
-            && options.level > 0
-            && options.passes.as_deref().is_none_or(|passes| passes.trim().is_empty())
-            && !options.debug_info
+            && options.allow_shards()
             // Shards have no COMDATs, which MSVC's C++ needs for two inputs to initialise a variable once.
             && (self.named.len() == 1 || self.engine.toolchain.linker.platform.os != Os::Windows);
         let stage = match self.recipe.tier_threshold() {

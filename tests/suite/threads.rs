@@ -73,6 +73,19 @@ fn a_divided_module_has_the_names_of_a_whole_one() {
 }
 
 #[test]
+fn a_large_part_of_a_lazy_module_is_divided_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let calls = String::from_iter((0..5).map(|n| format!("call void @ballast.{n}()\n")));
+    let ir = format!("{} define void @all() {{ {calls} call i64 @first()  ret void }}", spread_out(PROGRAM));
+    let module = on(4).lazy(true).cache_dir(folder.path()).build().unwrap().add_ir("m", ir).unwrap();
+    let entries = || fs::read_dir(folder.path()).unwrap().count();
+    let before = entries();
+    module.address("all").unwrap();
+    assert_eq!(entries() - before, 4);
+    assert_runs(&module);
+}
+
+#[test]
 fn inlining_crosses_shards() {
     let is_known =
         "(i64 %x) { %known = call i1 @llvm.is.constant.i64(i64 %x)  %r = zext i1 %known to i64  ret i64 %r }";

@@ -4,8 +4,10 @@ mod plan;
 
 use std::cmp::Reverse;
 
-use super::{Artifact, Dispatcher, Job, JobInput, Outlined, Output, Part, Stage};
+use super::{Artifact, Dispatcher, Job, JobInput, Options, Outlined, Output, Part, Stage};
 use crate::base::error::Result;
+use crate::ffi::excerpt::Role;
+use crate::ffi::partition::{GlobalNode, GlobalTraits};
 use crate::read::Source;
 use crate::sys::sync::ThreadBudget;
 
@@ -25,26 +27,55 @@ pub(crate) fn may_be_sharded(source: Source<'_>) -> bool {
     shard_count(most, 2) > 1
 }
 
+impl Options {
+    /// A user's passes may need the whole module, and a debugger would see each global once for each shard.
+    pub fn allow_shards(&self) -> bool {
+        self.level > 0
+            && self.passes.as_deref().is_none_or(|passes| passes.trim().is_empty())
+            && !self.debug_info
+    }
+}
+
+/// The graph of a lazy module's part, as if that were a module of its own.
+fn graph_of(Part { outline, members }: Part<'_>) -> Vec<GlobalNode> {
+    let absent = || GlobalNode {
+        name: Box::default(),
+        references: Box::default(),
+        traits: GlobalTraits { is_import: true, ..GlobalTraits::default() },
+    };
+    let mut nodes = Vec::from_iter(outline.nodes.iter().map(|_| absent()));
+    for &(index, role) in members {
+        let GlobalNode { references, traits, .. } = &outline.nodes[index];
+        let (is_import, is_local) = (role == Role::InlineOnly, role == Role::Private);
+        let is_loader_data = traits.is_loader_data && !is_import;
+        nodes[index].references = references.clone();
+        nodes[index].traits =
+            GlobalTraits { is_import, is_local, is_loader_data, is_discardable: false, ..*traits };
+    }
+    nodes
+}
+
+/// The shards of a graph, the largest first. `None` if it is to stay whole.
+fn divide(nodes: &[GlobalNode], threads: usize) -> Option<Vec<Vec<(usize, Role)>>> {
+    let size = |index: usize| nodes[index].traits.instructions as usize;
+    let mut shards = plan::plan(nodes, shard_count((0..nodes.len()).map(size).sum(), threads))?;
+    shards
+        .sort_by_cached_key(|members| Reverse(members.iter().map(|&(index, _)| size(index)).sum::<usize>()));
+    Some(shards)
+}
+
 impl Dispatcher {
     /// `None` if the job is not to be divided, or cannot be.
     pub(super) fn compile_shards(&self, job: Job<'_>, budget: &ThreadBudget) -> Result<Option<Artifact>> {
-        let Stage::Sharded { threads, .. } = job.options.stage else { return Ok(None) };
+        let Job { name, options, .. } = job;
+        let Stage::Sharded { threads, .. } = options.stage else { return Ok(None) };
         let Some(Outlined { outline, interface, mut timings }) = self.outline(job)? else { return Ok(None) };
-        let nodes = &outline.nodes;
-        let size = |index: usize| nodes[index].traits.instructions as usize;
         // Compiling the module whole gives the error for a function that was refused.
-        let shards = plan::plan(nodes, shard_count((0..nodes.len()).map(size).sum(), threads))
-            .filter(|_| (0..nodes.len()).all(|index| outline.can_compile(index)));
-        let Some(mut shards) = shards else { return Ok(None) };
-        shards.sort_by_cached_key(|members| {
-            Reverse(members.iter().map(|&(index, _)| size(index)).sum::<usize>())
-        });
-        let (name, options) = (job.name, job.options);
+        let is_sound = (0..outline.nodes.len()).all(|index| outline.can_compile(index));
+        let Some(shards) = divide(&outline.nodes, threads).filter(|_| is_sound) else { return Ok(None) };
         let compiled = budget.map(&shards, |members| {
-            self.generate(
-                Job { name, input: JobInput::Part(Part::new(name, &outline, members)?), options },
-                Output::Object,
-            )
+            let input = JobInput::Part(Part::new(name, &outline, members)?);
+            self.generate(Job { name, input, options }, Output::Object)
         })?;
         compiled.iter().for_each(|shard| timings += shard.timings.unwrap_or_default());
         let functions = compiled.iter().map(|shard| shard.functions).sum();
@@ -52,5 +83,22 @@ impl Dispatcher {
         let mut objects = compiled.into_iter().map(|shard| shard.code);
         let (code, more_objects) = (objects.next().unwrap_or_default(), objects.collect());
         Ok(Some(Artifact { code, more_objects, interface, functions, timings: Some(timings), reads_files }))
+    }
+
+    /// The objects of a lazy module's part: one, or its shards if it is large.
+    pub fn part_objects(
+        &self,
+        name: &str,
+        part: Part<'_>,
+        options: &Options,
+        threads: usize,
+    ) -> Result<Vec<Artifact>> {
+        let size =
+            part.members.iter().map(|&(index, _)| part.outline.nodes[index].traits.instructions as usize);
+        let is_large = options.allow_shards() && shard_count(size.sum(), threads) > 1;
+        let shards = is_large.then(|| divide(&graph_of(part), threads)).flatten();
+        ThreadBudget::new(threads).map(&shards.unwrap_or_else(|| vec![part.members.to_vec()]), |members| {
+            self.object(Job { name, input: JobInput::Part(Part { members, ..part }), options })
+        })
     }
 }

@@ -9,8 +9,8 @@ use crate::base::error::Result;
 use crate::modules::work::Work;
 use crate::sys::sync::{ThreadId, wait_until};
 
-/// An object, and what compiling it took.
-type Compiled = (Vec<u8>, Work);
+/// A part's objects, and what compiling them took.
+type Compiled = (Vec<Vec<u8>>, Work);
 
 thread_local! {
     /// How many compiles this thread is doing that others may wait for.
@@ -53,12 +53,12 @@ impl InFlight {
 }
 
 impl CompileShare {
-    /// The part's object: from the thread that planned it first, or else from `compile`.
+    /// The part's objects: from the thread that planned it first, or else from `compile`.
     ///
     /// Waiting for that thread cannot deadlock, since a compile itself waits for no lock but `fork`'s.
     /// A `tracing` subscriber can look a function up in the middle of a compile, so such a lookup does
     /// not wait.
-    pub fn object(self, compile: impl FnOnce() -> Result<Compiled>) -> Result<Compiled> {
+    pub fn objects(self, compile: impl FnOnce() -> Result<Compiled>) -> Result<Compiled> {
         let Compile { thread, object } = &*self.compile;
         if self.is_first {
             return compile().inspect(|code| drop(object.set(Some(code.clone()))));

@@ -25,7 +25,7 @@ use super::loaded::{Code, Contents};
 use super::work::Work;
 use super::{Engine, Export, LoadedModule, Recipe};
 use crate::base::error::{Error, Result};
-use crate::compile::{Job, JobInput, Options, Outline, Outlined, Part, Phase, Stopwatch, symbol_of};
+use crate::compile::{Options, Outline, Outlined, Part, Phase, Stopwatch, symbol_of};
 use crate::ffi::excerpt::Role;
 use crate::link::Startup;
 use crate::runtime::handlers::Owner;
@@ -159,22 +159,21 @@ impl LazyCode {
             let share = in_flight.join(&members);
             (members, share)
         };
-        let input = JobInput::Part(Part::new(name, &self.outline, &members)?);
+        let part = Part::new(name, &self.outline, &members)?;
         let compile = || {
-            let (artifact, mut work) = (
-                engine.toolchain.compiler.object(Job { name, input, options: &self.options })?,
-                Work::default(),
-            );
-            work.add_compile(&artifact);
-            Ok((artifact.code, work))
+            let artifacts =
+                engine.toolchain.compiler.part_objects(name, part, &self.options, engine.threads)?;
+            let mut work = Work::default();
+            artifacts.iter().for_each(|artifact| work.add_compile(artifact));
+            Ok((artifacts.into_iter().map(|artifact| artifact.code).collect(), work))
         };
-        let compiled = share.object(compile);
+        let compiled = share.objects(compile);
         // The part with the start-up code is not yet the one that the user is after.
         if !roots.iter().any(|&root| self.outline.nodes[root].traits.is_loader_data) {
             self.outline.release_whole();
         }
-        let (object, work) = compiled?;
-        Ok(Some(CompiledPart { members, object, work }))
+        let (objects, work) = compiled?;
+        Ok(Some(CompiledPart { members, objects, work }))
     }
 
     /// Compiles and links a request of the module `number`, unless other modules must compile first.
@@ -184,15 +183,15 @@ impl LazyCode {
                 Some(compiled) => Some(compiled),
                 None => self.compile_part(engine, name, &request.roots)?,
             };
-            let Some(CompiledPart { members, object, mut work }) = compiled else {
+            let Some(CompiledPart { members, objects, mut work }) = compiled else {
                 return Ok(Progress::Linked(Startup::default()));
             };
             let mut stopwatch = Stopwatch::new(name);
             stopwatch.begin(Phase::Link);
             let mut importer =
                 Importer::for_later_part(engine, &self.sources, number, Arc::clone(&self.owner));
-            let objects = [(name, &*object)];
-            let mut unit = engine.toolchain.linker.open(name, &objects)?;
+            let named = Vec::from_iter(objects.iter().map(|object| (name, &**object)));
+            let mut unit = engine.toolchain.linker.open(name, &named)?;
             if !self.outline.shareable.is_empty() {
                 unit.undefine(|symbol| self.bindings.get(symbol).is_some_and(Option::is_some))?;
             }
@@ -216,7 +215,7 @@ impl LazyCode {
             let pending = uncompiled(&bindings);
             if !pending.is_empty() {
                 drop(unit);
-                request.compiled = Some(CompiledPart { members, object, work });
+                request.compiled = Some(CompiledPart { members, objects, work });
                 return Ok(Progress::BlockedOn(pending));
             }
             let linked =

@@ -23,7 +23,7 @@ pub(super) struct Request {
 
 pub(super) struct CompiledPart {
     pub members: Members,
-    pub object: Vec<u8>,
+    pub objects: Vec<Vec<u8>>,
     pub work: Work,
 }
 
