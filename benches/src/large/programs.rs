@@ -95,6 +95,19 @@ impl Compiled {
         timed(|| (0..calls).map(|_| unsafe { self.entry.call(argument) }).fold(0, u64::wrapping_add))
     }
 
+    /// As [`Self::run`], but repeated until no function turns hot during it. Rarely called functions go on
+    /// doing so for a long time, and the optimiser's thread would compete for cores and caches.
+    pub fn run_undisturbed(&self, units: u32) -> (Duration, u64) {
+        loop {
+            let optimized = self.module.report().optimized_functions;
+            let outcome = self.run(units);
+            self.settle();
+            if self.module.report().optimized_functions == optimized {
+                return outcome;
+            }
+        }
+    }
+
     /// Lets the optimiser finish, so that it takes no time from what is measured next.
     pub fn settle(&self) {
         self.module.wait_for_optimizer().unwrap();

@@ -54,8 +54,11 @@ fn warm(record: &mut Record, program: &Program, contenders: &[(Way, Compiled)]) 
     let mut result = SameResult::default();
     for _ in 0..ROUNDS {
         for (way, code) in contenders {
-            record.add(&program.row("warm"), way.name(), result.check(*way, code.run(UNITS)) / UNITS);
-            code.settle();
+            record.add(
+                &program.row("warm"),
+                way.name(),
+                result.check(*way, code.run_undisturbed(UNITS)) / UNITS,
+            );
         }
         progress.inc(1);
     }
