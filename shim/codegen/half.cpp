@@ -11,8 +11,11 @@
 // nothing.
 #include "maths.h"
 
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SCCIterator.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -178,24 +181,28 @@ std::string placeholderName(HalfConversion Kind, unsigned Lanes) {
 class HalfPromoter {
   Instruction &I;
   IRBuilder<> B;
-  bool UsePlaceholders;
+  bool OfferVariants;
 
   Value *convert(HalfConversion Kind, Value *V) {
     auto Declare = [&](unsigned Lanes) {
       return declarePure(*I.getModule(), placeholderName(Kind, Lanes),
                          placeholderType(I.getContext(), Kind, Lanes));
     };
-    bool CanWait = UsePlaceholders && !V->getType()->isVectorTy() && !isa<Constant>(V);
-    Function *Scalar = CanWait ? Declare(1) : nullptr;
-    if (!Scalar)
+    auto *Vector = dyn_cast<FixedVectorType>(V->getType());
+    bool CanWait =
+        !isa<Constant>(V) && (Vector ? Vector->getNumElements() > 1 : !V->getType()->isVectorTy());
+    Function *Placeholder = CanWait ? Declare(Vector ? Vector->getNumElements() : 1) : nullptr;
+    if (!Placeholder)
       return HalfConverter::emit(B, Kind, V);
+    CallInst *Call = B.CreateCall(Placeholder, V);
+    if (Vector || !OfferVariants)
+      return Call;
     SmallVector<std::string, 4> Variants;
     for (unsigned Lanes = 2; Lanes <= MostHalfLanes; Lanes *= 2)
-      if (Function *Vector = Declare(Lanes))
-        Variants.push_back(("_ZGV_LLVM_N" + Twine(Lanes) + "v_" + Scalar->getName() + "(" +
-                            Vector->getName() + ")")
+      if (Function *Variant = Declare(Lanes))
+        Variants.push_back(("_ZGV_LLVM_N" + Twine(Lanes) + "v_" + Placeholder->getName() + "(" +
+                            Variant->getName() + ")")
                                .str());
-    CallInst *Call = B.CreateCall(Scalar, V);
     Call->addFnAttr(Attribute::get(I.getContext(), VariantsAttribute, join(Variants, ",")));
     return Call;
   }
@@ -257,8 +264,7 @@ class HalfPromoter {
   }
 
 public:
-  HalfPromoter(Instruction &I, bool UsePlaceholders)
-      : I(I), B(&I), UsePlaceholders(UsePlaceholders) {}
+  HalfPromoter(Instruction &I, bool OfferVariants) : I(I), B(&I), OfferVariants(OfferVariants) {}
 
   /// Returns null for what is left to the code generator.
   Value *promote() {
@@ -301,7 +307,7 @@ bool wantsInlineHalf(const Function &F, const TargetMachine &Machine) {
          !F.hasOptNone() && !F.hasMinSize() && !F.hasFnAttribute(Attribute::StrictFP);
 }
 
-bool promoteHalves(Function &F, const TargetMachine &Machine, bool UsePlaceholders) {
+bool promoteHalves(Function &F, const TargetMachine &Machine, bool OfferVariants) {
   if (!wantsInlineHalf(F, Machine))
     return false;
   auto IsHalf = [](Value *V) { return V->getType()->getScalarType()->isHalfTy(); };
@@ -309,10 +315,7 @@ bool promoteHalves(Function &F, const TargetMachine &Machine, bool UsePlaceholde
   for (Instruction &I : make_early_inc_range(instructions(F))) {
     if (!I.getNumOperands() || !(IsHalf(&I) || IsHalf(I.getOperand(0))))
       continue;
-    // Vectors that exist already need no vectoriser, so the passes are spared their expansion.
-    if (UsePlaceholders && I.getType()->isVectorTy())
-      continue;
-    if (Value *Result = HalfPromoter(I, UsePlaceholders).promote()) {
+    if (Value *Result = HalfPromoter(I, OfferVariants).promote()) {
       I.replaceAllUsesWith(Result);
       I.eraseFromParent();
       Changed = true;
@@ -320,6 +323,87 @@ bool promoteHalves(Function &F, const TargetMachine &Machine, bool UsePlaceholde
   }
   return Changed;
 }
+
+std::optional<HalfConversion> placeholderKind(const Function &F) {
+  auto *Vector = dyn_cast<FixedVectorType>(F.getReturnType());
+  unsigned Lanes = Vector ? Vector->getNumElements() : 1;
+  for (unsigned Index = 0; Index < std::size(HalfPlaceholders); ++Index)
+    if (F.isDeclaration() && F.getName().starts_with(HalfPlaceholders[Index]) &&
+        F.getFunctionType() == placeholderType(F.getContext(), HalfConversion(Index), Lanes))
+      return HalfConversion(Index);
+  return std::nullopt;
+}
+
+/// Replaces the calls of placeholders.
+///
+/// Code generation takes about a millisecond for each inline conversion of a vector, and an
+/// unrolled kernel has hundreds. So where there are many, they call local functions, which still
+/// convert a whole vector at once.
+class HalfExpander {
+  /// In one block of a loop, or else in the whole function.
+  static constexpr size_t MostInline = 8;
+  DenseMap<Function *, HalfConversion> Kinds;
+  DenseMap<std::pair<Function *, AttributeSet>, Function *> Outlined;
+
+  /// The function has the features of `Caller`, so that the two pass vectors alike.
+  Function *outlined(Function &Placeholder, const Function &Caller) {
+    LLVMContext &Context = Caller.getContext();
+    AttrBuilder Attributes(Context);
+    for (StringRef Key : {"target-cpu", "target-features", "tune-cpu", "frame-pointer"})
+      if (Caller.hasFnAttribute(Key))
+        Attributes.addAttribute(Caller.getFnAttribute(Key));
+    Attributes.addAttribute(Attribute::NoUnwind).addUWTableAttr(Caller.getUWTableKind());
+    Function *&F = Outlined[{&Placeholder, AttributeSet::get(Context, Attributes)}];
+    if (!F) {
+      F = Function::Create(Placeholder.getFunctionType(), GlobalValue::InternalLinkage,
+                           Placeholder.getName().drop_front(StringRef("__orcjit_").size()),
+                           Placeholder.getParent());
+      F->addFnAttrs(Attributes);
+      IRBuilder<> B(BasicBlock::Create(Context, "", F));
+      B.CreateRet(HalfConverter::emit(B, Kinds[&Placeholder], F->getArg(0)));
+    }
+    return F;
+  }
+
+  void expand(Function &F) {
+    MapVector<BasicBlock *, SmallVector<CallInst *>> Blocks;
+    size_t Total = 0;
+    for (Instruction &I : instructions(F))
+      if (auto *Call = dyn_cast<CallInst>(&I); Call && Kinds.count(Call->getCalledFunction())) {
+        Blocks[I.getParent()].push_back(Call);
+        ++Total;
+      }
+    SmallPtrSet<BasicBlock *, 16> InLoops;
+    if (Total > MostInline)
+      for (auto Component = scc_begin(&F); !Component.isAtEnd(); ++Component)
+        if (Component.hasCycle())
+          InLoops.insert(Component->begin(), Component->end());
+    for (auto &[Block, Calls] : Blocks) {
+      bool Inline = (InLoops.contains(Block) ? Calls.size() : Total) <= MostInline;
+      for (CallInst *Call : Calls) {
+        IRBuilder<> B(Call);
+        Function *Placeholder = Call->getCalledFunction();
+        Value *Operand = Call->getArgOperand(0);
+        Call->replaceAllUsesWith(Inline ? HalfConverter::emit(B, Kinds[Placeholder], Operand)
+                                        : B.CreateCall(outlined(*Placeholder, F), Operand));
+        Call->eraseFromParent();
+      }
+    }
+  }
+
+public:
+  void expand(Module &M) {
+    for (Function &F : M)
+      if (auto Kind = placeholderKind(F))
+        Kinds[&F] = *Kind;
+    if (!Kinds.empty())
+      for (Function &F : M)
+        expand(F);
+    for (auto [Placeholder, Kind] : Kinds)
+      if (Placeholder->use_empty())
+        Placeholder->eraseFromParent();
+  }
+};
 } // namespace
 
 bool orcjit::outlineHalfConversions(Function &F, const TargetMachine &Machine) {
@@ -342,24 +426,9 @@ extern "C" bool orcjit_shim_wants_inline_half(const TargetMachine *Machine, cons
   return false;
 }
 
-/// Expands the placeholders, and the operations on `half` that did not get any.
+/// Expands the placeholders, after giving some to the operations on `half` that have none.
 extern "C" void orcjit_shim_expand_half(const TargetMachine *Machine, Module *M) {
   for (Function &F : *M)
     promoteHalves(F, *Machine, false);
-  for (unsigned Index = 0; Index < std::size(HalfPlaceholders); ++Index)
-    for (unsigned Lanes = 1; Lanes <= MostHalfLanes; Lanes *= 2) {
-      auto Kind = HalfConversion(Index);
-      Function *Placeholder = M->getFunction(placeholderName(Kind, Lanes));
-      if (!Placeholder || !Placeholder->isDeclaration() ||
-          Placeholder->getFunctionType() != placeholderType(M->getContext(), Kind, Lanes))
-        continue;
-      for (User *U : SmallVector<User *>(Placeholder->users()))
-        if (auto *Call = dyn_cast<CallInst>(U); Call && Call->getCalledFunction() == Placeholder) {
-          IRBuilder<> B(Call);
-          Call->replaceAllUsesWith(HalfConverter::emit(B, Kind, Call->getArgOperand(0)));
-          Call->eraseFromParent();
-        }
-      if (Placeholder->use_empty())
-        Placeholder->eraseFromParent();
-    }
+  HalfExpander().expand(*M);
 }

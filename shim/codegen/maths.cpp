@@ -20,7 +20,7 @@ struct MathsPass : PassInfoMixin<MathsPass> {
     bool Changed = BeforeVectorizer && Options.InlineHalf && outlineHalfConversions(F, Machine);
     if (Options.Count) {
       Changed |= dropErrnoInLoops(F, Analyses, Options.routines());
-      Changed |= BeforeVectorizer && offerVectorRoutines(F, Machine, Options.routines());
+      Changed |= BeforeVectorizer && offerVectorRoutines(F, Analyses, Machine, Options.routines());
     }
     return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>() : PreservedAnalyses::all();
   }

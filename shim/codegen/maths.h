@@ -45,7 +45,8 @@ llvm::Function *declarePure(llvm::Module &M, llvm::StringRef Name, llvm::Functio
 bool outlineHalfConversions(llvm::Function &F, const llvm::TargetMachine &Machine);
 bool dropErrnoInLoops(llvm::Function &F, llvm::FunctionAnalysisManager &Analyses,
                       llvm::ArrayRef<VectorRoutine> Routines);
-bool offerVectorRoutines(llvm::Function &F, const llvm::TargetMachine &Machine,
+bool offerVectorRoutines(llvm::Function &F, llvm::FunctionAnalysisManager &Analyses,
+                         const llvm::TargetMachine &Machine,
                          llvm::ArrayRef<VectorRoutine> Routines);
 
 /// Makes those three a part of LLVM's default pipelines, and a pass named `orcjit-maths` for other

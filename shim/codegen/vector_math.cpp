@@ -11,6 +11,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 using namespace orcjit;
@@ -165,8 +166,8 @@ bool orcjit::dropErrnoInLoops(Function &F, FunctionAnalysisManager &Analyses,
 }
 
 /// Names the routines at each scalar call, in the mangling of the vector function ABI.
-bool orcjit::offerVectorRoutines(Function &F, const TargetMachine &Machine,
-                                 ArrayRef<VectorRoutine> Routines) {
+bool orcjit::offerVectorRoutines(Function &F, FunctionAnalysisManager &Analyses,
+                                 const TargetMachine &Machine, ArrayRef<VectorRoutine> Routines) {
   bool Changed = false;
   for (Instruction &I : instructions(F)) {
     auto *Call = dyn_cast<CallInst>(&I);
@@ -183,6 +184,11 @@ bool orcjit::offerVectorRoutines(Function &F, const TargetMachine &Machine,
     if (Names.empty())
       continue;
     Call->addFnAttr(Attribute::get(F.getContext(), VariantsAttribute, join(Names, ",")));
+    // A call clobbers the vector registers, so interleaving the loop would only add spills.
+    const char *Interleave = "llvm.loop.interleave.count";
+    Loop *L = Analyses.getResult<LoopAnalysis>(F).getLoopFor(I.getParent());
+    if (L && !findOptionMDForLoop(L, Interleave))
+      addStringMetadataToLoop(L, Interleave, 1);
     Changed = true;
   }
   return Changed;

@@ -117,6 +117,17 @@ fn vectors_of_half_convert_inline_too() {
 }
 
 #[test]
+fn a_block_with_many_conversions_shares_them() {
+    let step = |n| format!("%v{} = fadd half %v{n}, %y\n", n + 1);
+    let body =
+        format!("%v0 = fmul half %x, %y {} %z = fmul half %v40, %x", (0..40).map(step).collect::<String>());
+    let xs: Vec<u16> = (0..0x7c00).collect();
+    agrees::<_, u16>(["half", "half"], &body, &xs, &xs);
+    let assembly = assembly(baseline(), &elementwise("f", "half", "half", &body));
+    assert!((1..10).contains(&assembly.matches("cvttps2dq").count()), "{assembly}");
+}
+
+#[test]
 fn loops_and_straight_code_vectorise_in_every_pipeline() {
     let looped = elementwise("f", "half", "half", "%z = fmul half %x, %y");
     let kernel = looped.replace("%next, %count", "%next, 4096");
