@@ -109,11 +109,19 @@ fn arithmetic_rounds_after_each_operation_as_the_helpers_have_it() {
 
 #[test]
 fn vectors_of_half_convert_inline_too() {
-    let xs: Vec<[u16; 4]> = (0..0x7c00).map(|x| [x, x | 0x8000, 0x7bff - x, 1]).collect();
-    let body = "%z = fmul <4 x half> %x, %y";
-    let [expected, scalar, vectorised] = modules(&elementwise("f", "<4 x half>", "<4 x half>", body))
-        .map(|module| map::<_, [u16; 4]>(&module, "f", &xs, &xs));
-    assert!(scalar == expected && vectorised == expected);
+    let xs: Vec<u16> = (0..64).map(|lane| lane * 997).collect();
+    for (lanes, repeats) in [1, 3, 4, 21, 32].into_iter().flat_map(|lanes| [(lanes, 1), (lanes, 4)]) {
+        let ty = format!("<{lanes} x half>");
+        let step = |n| format!("%v{} = fadd {ty} %v{n}, %v0\n", n + 1);
+        let ir = format!(
+            "define void @f(ptr %out, ptr %xs, ptr %ys, i64 %count) {{
+               %v0 = load {ty}, ptr %xs, align 2  {}  store {ty} %v{repeats}, ptr %out, align 2  ret void
+             }}",
+            (0..repeats).map(step).collect::<String>()
+        );
+        let [expected, inline @ ..] = modules(&ir).map(|module| map::<_, u16>(&module, "f", &xs, &xs));
+        assert!(inline.iter().all(|got| *got == expected), "{ir}");
+    }
 }
 
 #[test]

@@ -146,6 +146,10 @@ fn every_pipeline_and_way_of_compiling_gets_routines() {
         assert_eq!(run(builder.clone(), &ir), 2.0, "{builder:?}");
         check(&builder.build().unwrap(), &ir, "float");
     }
+    let tiered = with_marked_routines(builder().tiered(true)).add_ir("f", &ir).unwrap();
+    tiered.optimize_all().unwrap();
+    tiered.wait_for_optimizer().unwrap();
+    assert_eq!(of_two(&tiered), 2.0);
     // Constant bounds make it a tensor kernel.
     assert_eq!(run(builder(), &ir.replace("%next, %count", "%next, 1024")), 2.0);
 }
