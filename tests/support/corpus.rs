@@ -101,8 +101,8 @@ impl Program {
             let module = Box::leak(Box::new(jit.add_ir("program", self.ir()).unwrap()));
             module.optimize_all().unwrap();
             println!("output:");
-            // SAFETY: the program is the test's own.
-            assert_eq!(unsafe { module.run_main(["program"]) }.unwrap(), 0);
+            // SAFETY: the program is the test's own. On Windows, only C's `exit` runs its destructors.
+            unsafe { libc::exit(module.run_main(["program"]).unwrap()) }
         });
         if let Some(output) = output {
             assert_eq!(stdout(output).split_once("output:\n").unwrap().1, self.expected(), "{:?}", self.path);
