@@ -21,10 +21,11 @@ struct PausingGate final : OptPassGate {
 };
 } // namespace
 
-/// Has `Pause` called between the passes that run in `Context`. Every call must pass the same
-/// function.
+/// Has `Pause` called between the passes that run in `Context`, and wherever it yields. Every call
+/// must pass the same function.
 extern "C" void orcjit_shim_pause_between_passes(LLVMContext *Context, void (*Pause)()) {
   // The gate is never freed, since a compile may be using it when `exit` destroys statics.
   static auto *Gate = new PausingGate(Pause);
   Context->setOptPassGate(*Gate);
+  Context->setYieldCallback([](LLVMContext *, void *) { Gate->Pause(); }, nullptr);
 }

@@ -113,6 +113,8 @@ public:
     }
     References.resize(Indices.size());
     for (const GlobalValue *G : Globals) {
+      // A background thread pauses here. See codegen/pause.cpp.
+      M.getContext().yield();
       SmallPtrSet<const Value *, 16> Seen;
       std::vector<uint32_t> Out;
       bool IsRelative = !hasUnusedPersonality(*G) && follow(*G, *G, Seen, Out);

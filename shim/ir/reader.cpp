@@ -90,9 +90,12 @@ extern "C" bool orcjit_shim_read_bodies(Module *M, Sink Failure) {
     return false;
   if (Error E = M->materializeMetadata())
     return Failure.fail(std::move(E));
-  for (Function &F : *M)
+  for (Function &F : *M) {
+    // A background thread pauses here. See codegen/pause.cpp.
+    M->getContext().yield();
     if (Error E = F.materialize())
       return Failure.fail(std::move(E));
+  }
   return true;
 }
 

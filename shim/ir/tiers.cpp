@@ -6,6 +6,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/DJB.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
@@ -97,6 +98,16 @@ SmallVector<Instruction *> countingPlaces(Function &F) {
   for (BasicBlock *Head : Heads)
     Places.push_back(&*Head->getFirstInsertionPt());
   return Places;
+}
+
+/// Moves a function away from the start of its page, by a distance that follows from its name. Each
+/// hot function is an image of its own, so all would compete for the same few sets of the
+/// instruction cache.
+void stagger(Function &F) {
+  constexpr uint64_t CacheLine = 64, Lines = 56;
+  uint64_t Size = djbHash(F.getName()) % Lines * CacheLine;
+  if (Size > 0 && !F.hasPrefixData() && F.getAlign().valueOrOne() <= CacheLine)
+    F.setPrefixData(Constant::getNullValue(ArrayType::get(Type::getInt8Ty(F.getContext()), Size)));
 }
 
 class Instrumenter {
@@ -196,4 +207,6 @@ extern "C" void orcjit_shim_rename_optimized(Module *M, Bytes Suffix) {
     });
     F->setLinkage(GlobalValue::ExternalLinkage);
   }
+  if (Functions.size() == 1)
+    stagger(*Functions.front());
 }

@@ -12,10 +12,11 @@ use crate::ffi::excerpt::Role;
 use crate::ffi::partition::GlobalNode;
 use crate::prepare;
 
-/// The largest callee, in unoptimised instructions, that LLVM's inliner is likely to take.
-const LARGEST_CALLEE: u32 = 300;
+/// The most unoptimised instructions on a chain of callees that LLVM's inliner is likely to take. Each body
+/// goes through the passes, inlined or not.
+const LARGEST_CHAIN: u32 = 300;
 /// How many instructions of callees a function gets, beyond as many as it has itself.
-const CALLEE_BUDGET: u32 = 1500;
+const CALLEE_BUDGET: u32 = 500;
 /// A constant that refers to more globals than this is a dispatch table, and not worth following.
 const LARGEST_TABLE: usize = 8;
 
@@ -51,15 +52,17 @@ pub(crate) fn hot_part(nodes: &[GlobalNode], functions: &[usize]) -> Vec<(usize,
     let mut members: BTreeMap<usize, Role> = functions.iter().map(|&index| (index, Role::Exported)).collect();
     for &function in functions {
         let mut budget = CALLEE_BUDGET + nodes[function].traits.instructions;
-        let mut next = VecDeque::from([function]);
-        while let Some(user) = next.pop_front() {
-            for index in nodes[user].references.iter().map(|&index| index as usize) {
+        let mut next = VecDeque::from([(function, LARGEST_CHAIN)]);
+        while let Some((user, room)) = next.pop_front() {
+            let mut used = Vec::from_iter(nodes[user].references.iter().map(|&index| index as usize));
+            used.sort_by_key(|&index| nodes[index].traits.instructions);
+            for index in used {
                 let GlobalNode { traits, references, .. } = &nodes[index];
                 // A function's tables of labels refer to it, and it refers back to them.
                 let role = if traits.holds_labels && references.contains(&(user as u32)) {
                     Role::Private
                 } else if traits.has_fixed_content
-                    && (traits.is_always_inline || traits.instructions <= LARGEST_CALLEE.min(budget))
+                    && (traits.is_always_inline || traits.instructions <= room.min(budget))
                 {
                     Role::InlineOnly
                 } else {
@@ -68,7 +71,10 @@ pub(crate) fn hot_part(nodes: &[GlobalNode], functions: &[usize]) -> Vec<(usize,
                 if let Entry::Vacant(member) = members.entry(index) {
                     member.insert(role);
                     budget = budget.saturating_sub(traits.instructions);
-                    next.extend((traits.is_function || references.len() <= LARGEST_TABLE).then_some(index));
+                    next.extend(
+                        (traits.is_function || references.len() <= LARGEST_TABLE)
+                            .then_some((index, room.saturating_sub(traits.instructions))),
+                    );
                 }
             }
         }

@@ -22,7 +22,7 @@ use crate::ffi::fatal::{Failure, Stack};
 use crate::ffi::machine::{Machine, Optimizer};
 use crate::prepare::{self, KnownAttributes};
 use crate::read::{self, Source};
-use crate::sys::sync::{self, LlvmGuard, Lock};
+use crate::sys::sync::{LlvmGuard, Lock};
 use crate::target::Target;
 
 /// LLVM recurses over nested types, constants and metadata. Untouched pages cost nothing.
@@ -72,9 +72,7 @@ impl Tools {
         // SAFETY: the context is a local, and the input outlives this call.
         let (context, failed) = (unsafe { context_for(job, output) }, |failure| failed(name, failure));
         self.used_users_context = context.is_borrowed();
-        if sync::is_in_background() {
-            context.pause_between_passes();
-        }
+        context.pause_if_in_background();
         stopwatch.begin(Phase::Read);
         let (mut module, mut interface) = match input {
             JobInput::Whole(source, inlining) => load(&context, name, (source, inlining), target, options)?,
@@ -201,6 +199,7 @@ impl WorkerPool {
             }
             let mut context = Context::new();
             context.discards_tbaa = !options.uses_alias_analysis();
+            context.pause_if_in_background();
             stopwatch.begin(Phase::Read);
             let (mut module, mut interface) = load(&context, name, (source, inlining), target, options)?;
             stopwatch.begin(Phase::Prepare);

@@ -43,12 +43,14 @@ impl Module<'_> {
 }
 
 impl Context {
-    /// Has the passes that run in this context make way for a `fork` or an `exit`.
-    pub fn pause_between_passes(&self) {
+    /// On a background thread, has the work in this context make way for a `fork` or an `exit`.
+    pub fn pause_if_in_background(&self) {
         extern "C" fn pause() {
             sync::make_way();
         }
-        // SAFETY: the context is live, and this is the only function that is ever passed.
-        unsafe { orcjit_shim_pause_between_passes(self.raw, pause) }
+        if sync::is_in_background() {
+            // SAFETY: the context is live, and this is the only function that is ever passed.
+            unsafe { orcjit_shim_pause_between_passes(self.raw, pause) }
+        }
     }
 }

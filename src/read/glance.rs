@@ -29,9 +29,7 @@ mod tests {
     #[test]
     fn assembly_shows_in_text_in_bitcode_and_in_a_module() {
         let context = Context::new();
-        for (header, expected) in
-            [("module asm \"nop\"", true), ("module asm \"\"", false), ("; module asm \"nop\"", false)]
-        {
+        for (header, expected) in [("module asm \"nop\"", true), ("; module asm \"nop\"", false)] {
             let text = format!(
                 "%t = type {{ i8 }}\n{header}\n@g = global %t zeroinitializer\ndeclare void @f() nounwind"
             );

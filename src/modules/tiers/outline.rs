@@ -3,13 +3,20 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use crate::base::error::{Error, Result};
 use crate::compile::{
     Assumption, Dispatcher, InlineLibrary, Inlining, IrBytes, Job, JobInput, Options, Outline, Outlined,
     Timings, symbol_of,
 };
-use crate::sys::sync::Lock;
+use crate::read;
+use crate::sys::sync::{self, Lock};
+
+/// LLVM's parser cannot pause, so an `exit` would wait for all of it. The background thread lets about a
+/// third of that time pass first, in which a short program ends.
+const DELAY_FOR_A_BYTE_OF_TEXT: Duration = Duration::from_nanos(10);
 
 /// What the quick code was compiled from.
 pub(in crate::modules) struct KeptSource {
@@ -63,6 +70,10 @@ impl KeptIr {
             Form::Outline(outline) => return Ok((outline, Timings::default())),
             Form::Source(source) => source,
         };
+        let bytes = source.ir.source().bytes();
+        if sync::is_in_background() && !read::is_bitcode(bytes) {
+            thread::sleep(DELAY_FOR_A_BYTE_OF_TEXT * bytes.len() as u32);
+        }
         let inlining = Inlining { libraries: &source.libraries, refuted: &source.refuted };
         let job = Job { name, input: JobInput::Whole(source.ir.source(), inlining), options };
         let Outlined { outline, interface, timings } =

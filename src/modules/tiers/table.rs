@@ -15,7 +15,7 @@ const REMINDER: i64 = 1 << 16;
 /// A function's threshold grows by the JIT's for each so many instructions, as the cost of optimising it does.
 const INSTRUCTIONS_FOR_A_THRESHOLD: u32 = 64;
 /// What optimising any function costs, in instructions.
-const FIXED_COST: u32 = 50;
+const FIXED_COST: f64 = 50.0;
 
 #[repr(C)]
 struct Header {
@@ -47,7 +47,9 @@ impl Record {
         let rounds =
             Some(self.notifications.load(Acquire)).filter(|&count| count > 0 && !self.is_settled())?;
         let count = f64::from(rounds) * REMINDER as f64 - self.countdown.load(Relaxed) as f64;
-        Some(count / (f64::from(self.instructions) + f64::from(FIXED_COST)))
+        // A count stands for more time in a larger function, though not for all of its instructions.
+        let instructions = f64::from(self.instructions);
+        Some(count * instructions.sqrt() / (instructions + FIXED_COST))
     }
 
     pub fn is_settled(&self) -> bool {
