@@ -25,10 +25,23 @@ class LabelFlow {
     return true;
   }
 
+  bool holdsOnlyOurLabels(const Constant *C) const {
+    if (auto *Address = dyn_cast<BlockAddress>(C))
+      return Address->getFunction() == &F;
+    return isa<ConstantData>(C) ||
+           (isa<ConstantArray>(C) && all_of(C->operands(), [&](const Use &Element) {
+              return holdsOnlyOurLabels(cast<Constant>(Element));
+            }));
+  }
+
   bool followLabel(const Use &U) {
     const User *By = U.getUser();
-    if (isa<PHINode, SelectInst, ConstantArray>(By))
+    if (isa<PHINode, SelectInst>(By))
       return reach(By, Label);
+    // An array is examined once, and not for each of its labels.
+    if (isa<ConstantArray>(By))
+      return (Seen.contains({By, Label}) || holdsOnlyOurLabels(cast<Constant>(By))) &&
+             reach(By, Label);
     if (auto *Table = dyn_cast<GlobalVariable>(By))
       return Table->hasLocalLinkage() && Table->isConstant() && !Table->isThreadLocal() &&
              !Table->hasSection() && reach(Table, PointerToLabels);

@@ -10,14 +10,16 @@ use crate::read::{self, Source};
 use crate::target::Target;
 
 /// The context to compile in. That is the one which holds the IR already, if this job may use the IR up.
-/// It may if it makes the object, which a dump asks for last, unless a runtime library can make the module
-/// be compiled twice.
+/// It may if it makes the object, which a dump asks for last, unless a runtime library or vector maths can
+/// make the module be compiled twice.
 ///
 /// # Safety
 /// The result does not outlive the job's input.
 pub(super) unsafe fn context_for(Job { input, options, .. }: Job<'_>, output: Output) -> Context {
     let mut context = match (input, output) {
-        (JobInput::Whole(Source::Unchecked(module), Inlining { libraries: [], .. }), Output::Object) => {
+        (JobInput::Whole(Source::Unchecked(module), Inlining { libraries: [], .. }), Output::Object)
+            if options.vector_routines.iter().next().is_none() =>
+        {
             // SAFETY: the caller's promise.
             unsafe { module.borrow_context() }
         }

@@ -58,8 +58,8 @@ pub(crate) fn hot_part(nodes: &[GlobalNode], functions: &[usize]) -> Vec<(usize,
             used.sort_by_key(|&index| nodes[index].traits.instructions);
             for index in used {
                 let GlobalNode { traits, references, .. } = &nodes[index];
-                // A function's tables of labels refer to it, and it refers back to them.
-                let role = if traits.holds_labels && references.contains(&(user as u32)) {
+                // A function's own tables of labels refer to it alone, and it refers back to them.
+                let role = if traits.holds_labels && references.iter().all(|&other| other as usize == user) {
                     Role::Private
                 } else if traits.has_fixed_content
                     && (traits.is_always_inline || traits.instructions <= room.min(budget))

@@ -192,6 +192,11 @@ fn the_users_own_function_is_never_replaced() {
         assert_eq!(of_two(&module), -1.0);
         assert_eq!(of_two(&jit().add_all([Input::ir("f", &caller), Input::ir("own", OWN)]).unwrap()), -1.0);
 
+        let context = orcjit::inkwell::context::Context::create();
+        // SAFETY: the module is valid, as the add above has shown.
+        let unchecked = unsafe { Input::unchecked(crate::support::peers::parse(&context, &definer)) };
+        assert_eq!(of_two(&jit().add_all([unchecked]).unwrap()), -1.0);
+
         let (earlier, runtime) = (jit(), jit());
         let _own = earlier.add_ir("own", OWN).unwrap();
         runtime.add_inlinable(Input::ir("own", OWN)).unwrap();

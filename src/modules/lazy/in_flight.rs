@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::Members;
 use crate::base::error::Result;
 use crate::modules::work::Work;
-use crate::sys::sync::{ThreadId, wait_until};
+use crate::sys::sync::{ThreadId, is_exiting, wait_until};
 
 /// A part's objects, and what compiling them took.
 type Compiled = (Vec<Vec<u8>>, Work);
@@ -64,7 +64,8 @@ impl CompileShare {
             return compile().inspect(|code| drop(object.set(Some(code.clone()))));
         }
         if OWN_COMPILES.get() == 0 {
-            wait_until(|| object.get().is_some() || thread.is_lost());
+            // A background thread stops for good at `exit`.
+            wait_until(|| object.get().is_some() || thread.is_lost() || is_exiting());
         }
         object.get().cloned().flatten().map_or_else(compile, Ok)
     }

@@ -160,6 +160,20 @@ fn labels_that_quick_code_has_stored_work_in_optimised_code() {
 }
 
 #[test]
+fn a_table_may_hold_a_label_beside_another_function() {
+    let ir = format!(
+        "@mixed = internal constant [2 x ptr] [ptr blockaddress(@run, %end), ptr @other]  @row = global i64 0
+         define internal i64 @other() noinline {{ ret i64 10 }}
+         define i64 @run() {{ entry: {TIER}  %ten = call i64 @other()
+           %row = load i64, ptr @row  %at = getelementptr ptr, ptr @mixed, i64 %row  %label = load ptr, ptr %at
+           indirectbr ptr %label, [label %end, label %never]
+         never: ret i64 0
+         end: %r = add i64 %ten, %tier  ret i64 %r }}"
+    );
+    check(&ir, 2, &[10, 11]);
+}
+
+#[test]
 fn a_function_whose_label_must_be_code_stays_quick() {
     let ir = format!(
         "@where = global ptr null
