@@ -28,9 +28,17 @@
 //! [`Error`], but corrupted bitcode, and a few valid modules, can crash LLVM itself. A
 //! [compile process](JitBuilder::compile_process) turns those into errors too.
 
+// The command names the crate as a user would, since tests and examples include some of its files.
+#[cfg(feature = "cli")]
+extern crate self as orcjit;
+
 // In the order of their layers: each imports only from those after it.
 #[cfg(test)]
 mod tests;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod command;
 
 mod api;
 

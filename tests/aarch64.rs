@@ -2,7 +2,7 @@
 #![cfg(any(unix, target_arch = "aarch64"))]
 
 mod support;
-#[path = "../src/bin/orcjit/selftest/x18.rs"]
+#[path = "../src/command/selftest/x18.rs"]
 #[allow(dead_code, reason = "only AArch64 runs the layer")]
 mod x18;
 

@@ -143,6 +143,11 @@ const char *orcjit_version(void);
 // your own program can be given to `orcjit_options_set_compile_process`.
 void orcjit_serve_compile_process(int argc, char **argv);
 
+// Runs the `orcjit` command with this process's arguments, and returns its exit status, or exits. It
+// takes over the process, and may start the same program again, so it must be all that `main` does:
+// `int main(void) { return orcjit_main(); }`
+int orcjit_main(void);
+
 // The bytes, followed by a NUL. They last as long as the buffer. Null for null.
 const uint8_t *orcjit_buffer_data(const orcjit_buffer *buffer);
 

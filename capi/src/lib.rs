@@ -38,3 +38,11 @@ pub unsafe extern "C" fn orcjit_serve_compile_process(argc: c_int, argv: *mut *m
     let arguments = arguments.map(|&argument| unsafe { CStr::from_ptr(argument) }.to_bytes().to_vec());
     orcjit::serve_compile_process_with(arguments);
 }
+
+/// Runs the `orcjit` command with this process's arguments, and returns its exit status, or exits. It
+/// takes over the process, and may start the same program again, so it must be all that `main` does:
+/// `int main(void) { return orcjit_main(); }`
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn orcjit_main() -> c_int {
+    orcjit::command::main()
+}

@@ -5,15 +5,15 @@
 //! runs the full sizes. It reads `/proc`, so it needs Linux; elsewhere, run `orcjit selftest`.
 #![allow(dead_code, reason = "the tests and `orcjit selftest` use the rest of the shared modules")]
 
-#[path = "../../src/bin/orcjit/selftest/churn.rs"]
+#[path = "../../src/command/selftest/churn.rs"]
 mod churn;
-#[path = "../../src/bin/orcjit/selftest/distance.rs"]
+#[path = "../../src/command/selftest/distance.rs"]
 mod distance;
 mod engines;
 #[path = "../../tests/support/peers.rs"]
 mod peers;
 mod scenarios;
-#[path = "../../src/bin/orcjit/selftest/space/mod.rs"]
+#[path = "../../src/command/selftest/space/mod.rs"]
 mod space;
 #[cfg(target_os = "linux")]
 mod table;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-/// From the top down. Above them all is `src/tests`, which may import anything and which none may import.
+/// From the top down. Above them all are `src/command` and `src/tests`, which none may import.
 const LAYERS: [&str; 12] = [
     "api", "modules", "link", "place", "compile", "prepare", "read", "runtime", "target", "ffi", "sys",
     "base",
@@ -52,7 +52,7 @@ const PLATFORM_CODE: [&str; 7] = [
     // Each test runs only where its subject can.
     "tests/",
     // The scenarios play a host, which has only the public API and so calls the OS by itself.
-    "bin/orcjit/selftest/",
+    "command/selftest/",
     // Whether `i128` implements the public trait `Abi` must be decided when compiling.
     "api/abi.rs:",
     // The dependency corosensei does not exist on Windows on Arm.

@@ -11,13 +11,13 @@ pub mod peers;
 #[cfg(target_os = "linux")]
 pub mod usage;
 
-#[path = "../../src/bin/orcjit/selftest/churn.rs"]
+#[path = "../../src/command/selftest/churn.rs"]
 pub mod churn;
-#[path = "../../src/bin/orcjit/selftest/distance.rs"]
+#[path = "../../src/command/selftest/distance.rs"]
 pub mod distance;
-#[path = "../../src/bin/orcjit/selftest/space/mod.rs"]
+#[path = "../../src/command/selftest/space/mod.rs"]
 pub mod space;
-#[path = "../../src/bin/orcjit/selftest/unwinding.rs"]
+#[path = "../../src/command/selftest/unwinding.rs"]
 pub mod unwinding;
 
 use std::cell::Cell;

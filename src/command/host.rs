@@ -3,12 +3,12 @@
 use orcjit::Host;
 use serde_json::json;
 
-use crate::Outcome;
-use crate::options::Options;
+use crate::command::Outcome;
+use crate::command::options::Options;
 
 pub fn print(options: &Options, as_json: bool) -> Outcome<()> {
     let host = options.builder().build()?.host();
-    crate::print(if as_json { format!("{:#}\n", to_json(&host)) } else { table(&host) }.as_bytes())
+    crate::command::print(if as_json { format!("{:#}\n", to_json(&host)) } else { table(&host) }.as_bytes())
 }
 
 fn to_json(host: &Host) -> serde_json::Value {

@@ -12,8 +12,8 @@ use std::process::Command;
 
 use orcjit::JitBuilder;
 
-use crate::options::Options;
-use crate::{Outcome, host};
+use crate::command::options::Options;
+use crate::command::{Outcome, host};
 
 struct Scenario {
     name: &'static str,
@@ -44,8 +44,10 @@ const SCENARIOS: &[Scenario] = &[
 
 /// Runs each scenario in a child process, so that a crash is a row of the table.
 pub fn run_all(options: &Options) -> Outcome<()> {
-    crate::print(host::table(&options.builder().build()?.host()).as_bytes())?;
-    crate::print(format!("\n| {:<9} | {:<36} | Result |\n|---|---|---|\n", "Name", "Scenario").as_bytes())?;
+    crate::command::print(host::table(&options.builder().build()?.host()).as_bytes())?;
+    crate::command::print(
+        format!("\n| {:<9} | {:<36} | Result |\n|---|---|---|\n", "Name", "Scenario").as_bytes(),
+    )?;
     let mut failures = 0;
     for Scenario { name, about, .. } in SCENARIOS {
         let result = match Command::new(env::current_exe()?)
@@ -64,7 +66,7 @@ pub fn run_all(options: &Options) -> Outcome<()> {
         failures += usize::from(result.is_err());
         let result =
             result.map_or_else(|error| format!("FAILED: {error}"), |checked| format!("ok: {checked}"));
-        crate::print(
+        crate::command::print(
             format!("| {name:<9} | {about:<36} | {} |\n", result.trim().replace('\n', " ")).as_bytes(),
         )?;
     }

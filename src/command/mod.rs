@@ -1,8 +1,5 @@
-//! The `orcjit` command.
-//!
-//! It has no Rust `main`, whose signal handlers and panic guard would change how a program
-//! behaves: `SIGPIPE` would be ignored, and `pthread_exit` would abort.
-#![no_main]
+//! The `orcjit` command. It is in the library so that the C library can offer it too, and a wheel needs
+//! only one copy of LLVM. It uses nothing but what the crate exports.
 
 mod host;
 mod options;
@@ -11,7 +8,7 @@ mod selftest;
 mod stats;
 
 use std::error::Error;
-use std::ffi::{OsString, c_char, c_int};
+use std::ffi::{OsString, c_int};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, iter};
@@ -19,12 +16,12 @@ use std::{fs, iter};
 use clap::Parser;
 use orcjit::{Caller, Input, JitModule};
 
-use crate::options::{Command, CommandLine, Options};
+use self::options::{Command, CommandLine, Options};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
-#[unsafe(no_mangle)]
-extern "C-unwind" fn main(_: c_int, _: *const *const c_char) -> c_int {
+/// Runs the command with this process's arguments, and returns its exit status.
+pub fn main() -> c_int {
     orcjit::serve_compile_process();
     let CommandLine { command, options } = CommandLine::parse();
     let outcome = match command {
