@@ -217,6 +217,12 @@ orcjit_error *orcjit_jit_add(const orcjit_jit *jit,
 // As `orcjit_jit_add`, from a file.
 orcjit_error *orcjit_jit_add_file(const orcjit_jit *jit, const char *path, orcjit_module **out);
 
+// As `orcjit_jit_add_with`, from a file.
+orcjit_error *orcjit_jit_add_file_with(const orcjit_jit *jit,
+                                       const orcjit_module_options *options,
+                                       const char *path,
+                                       orcjit_module **out);
+
 // As `orcjit_jit_add`, for `count` inputs that become one module. They may refer to each other,
 // they see each other's hidden symbols, and their weak definitions merge.
 orcjit_error *orcjit_jit_add_all(const orcjit_jit *jit,
@@ -298,8 +304,21 @@ orcjit_error *orcjit_module_section(const orcjit_module *module,
 // - "read_ns", "prepare_ns", "optimize_ns", "generate_ns" and "link_ns": nanoseconds by the clock;
 // - "size": bytes of code and data in memory;
 // - "cached": 1 if the cache had all of the code, and otherwise 0;
-// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache.
+// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache;
+// - "optimized_functions": how many functions of a tiered module have had their quick code replaced.
 orcjit_error *orcjit_module_report(const orcjit_module *module, const char *key, uint64_t *out);
+
+// Optimises `count` functions of a tiered module, and all of the module that they can reach, whether or not
+// they are hot. They are swapped in before this returns. A lazy module compiles them, and any other has
+// nothing left to do. After an error the quick code stays.
+orcjit_error *orcjit_module_optimize(const orcjit_module *module, size_t count, const char *const *names);
+
+// As `orcjit_module_optimize`, for every function.
+orcjit_error *orcjit_module_optimize_all(const orcjit_module *module);
+
+// Returns once the functions of a tiered module that are hot by now have been swapped in. Fails if a hot
+// function could not be optimised since the last call; it keeps its quick code.
+orcjit_error *orcjit_module_wait_for_optimizer(const orcjit_module *module);
 
 // Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each
 // module's once. Constructors must not throw. Destructors then run at unload, or when the process exits.
@@ -369,6 +388,24 @@ orcjit_error *orcjit_options_set_reserve_x18(orcjit_options *options, bool reser
 // Compiles a function, and all that it can reach, when it is first looked up or linked to. A
 // function that cannot be compiled then fails its lookup.
 orcjit_error *orcjit_options_set_lazy(orcjit_options *options, bool lazy);
+
+// Makes a module callable as soon as it has been compiled at level 0. A background thread then optimises
+// the functions that turn out to be hot, and swaps them in. No address changes.
+orcjit_error *orcjit_options_set_tiered(orcjit_options *options, bool tiered);
+
+// How many calls and loop iterations make a small function of a tiered module hot: 1,000 unless set.
+orcjit_error *orcjit_options_set_tier_threshold(orcjit_options *options, uint32_t count);
+
+// How many threads may compile one module, the caller's included: 1 unless set, and 0 means one for each
+// core.
+orcjit_error *orcjit_options_set_threads(orcjit_options *options, size_t count);
+
+// Lets loops over `exp`, `sin` and their kin call this system's vector routines, whose last bits may differ.
+orcjit_error *orcjit_options_set_vector_math(orcjit_options *options, bool allow);
+
+// Whether a multiplication and an addition may fuse: "off" (never), "on" (where the IR allows it, which is
+// the default) or "fast" (wherever they can).
+orcjit_error *orcjit_options_set_fp_contract(orcjit_options *options, const char *mode);
 
 // Keeps compiled objects in this folder, which processes can share and which is made if need be.
 orcjit_error *orcjit_options_set_cache_dir(orcjit_options *options, const char *path);
@@ -457,6 +494,13 @@ orcjit_error *orcjit_module_typed_function(const orcjit_module *module,
                                            const char *name,
                                            const char *signature,
                                            orcjit_function *out);
+
+// A looser check than `orcjit_module_typed_function`: fails only if a call with this signature could only give
+// garbage, as with an integer for a `double`, or too few arguments. A pointer for an `i64`, extra arguments
+// and an ignored result all pass, and so does any function of an object or one with other types than those.
+orcjit_error *orcjit_module_check_call(const orcjit_module *module,
+                                       const char *name,
+                                       const char *signature);
 
 // As `orcjit_jit_define_function`, with the function's signature. A module whose call of it could only
 // give garbage is then refused with `ORCJIT_ERROR_SIGNATURE`. The signature is written as for

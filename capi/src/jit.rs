@@ -71,7 +71,24 @@ pub unsafe extern "C" fn orcjit_jit_add_file(
     out: *mut *mut Module,
 ) -> *mut Error {
     // SAFETY: the header's rules.
-    unsafe { produce(out, || Ok(handle(Module::new(borrow(jit)?.inner.add_file(file_path(path)?)?)))) }
+    unsafe { orcjit_jit_add_file_with(jit, ptr::null(), path, out) }
+}
+
+/// As `orcjit_jit_add_with`, from a file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_jit_add_file_with(
+    jit: *const Jit,
+    options: *const ModuleOptions,
+    path: *const c_char,
+    out: *mut *mut Module,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe {
+        produce(out, || {
+            let builder = ModuleOptions::builder(options.as_ref(), &borrow(jit)?.inner);
+            Ok(handle(Module::new(builder.add(orcjit::Input::file(file_path(path)?))?)))
+        })
+    }
 }
 
 /// As `orcjit_jit_add`, for `count` inputs that become one module. They may refer to each other,

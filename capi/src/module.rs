@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use orcjit::JitModule;
 
-use crate::boundary::{cleared, free, guard, produce, required, text};
+use crate::boundary::{array, cleared, free, guard, produce, required, text};
 use crate::description::find;
 use crate::error::{Error, Result, to_c};
 
@@ -92,7 +92,8 @@ pub unsafe extern "C" fn orcjit_module_section(
 /// - "read_ns", "prepare_ns", "optimize_ns", "generate_ns" and "link_ns": nanoseconds by the clock;
 /// - "size": bytes of code and data in memory;
 /// - "cached": 1 if the cache had all of the code, and otherwise 0;
-/// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache.
+/// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache;
+/// - "optimized_functions": how many functions of a tiered module have had their quick code replaced.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_module_report(
     module: *const Module,
@@ -113,10 +114,42 @@ pub unsafe extern "C" fn orcjit_module_report(
                 ("size", report.size as u64),
                 ("cached", report.cached.into()),
                 ("llvm_functions", report.llvm_functions as u64),
+                ("optimized_functions", report.optimized_functions as u64),
             ];
             find(&table, text("key", key)?).copied()
         })
     }
+}
+
+/// Optimises `count` functions of a tiered module, and all of the module that they can reach, whether or not
+/// they are hot. They are swapped in before this returns. A lazy module compiles them, and any other has
+/// nothing left to do. After an error the quick code stays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_optimize(
+    module: *const Module,
+    count: usize,
+    names: *const *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules, by which `names` holds `count` strings.
+    guard(|| unsafe {
+        let names = array("names", names, count)?.iter().map(|&name| text("names", name));
+        Ok(borrow(module)?.optimize(names.collect::<Result<Vec<_>>>()?)?)
+    })
+}
+
+/// As `orcjit_module_optimize`, for every function.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_optimize_all(module: *const Module) -> *mut Error {
+    // SAFETY: the header's rules.
+    guard(|| Ok(unsafe { borrow(module) }?.optimize_all()?))
+}
+
+/// Returns once the functions of a tiered module that are hot by now have been swapped in. Fails if a hot
+/// function could not be optimised since the last call; it keeps its quick code.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_wait_for_optimizer(module: *const Module) -> *mut Error {
+    // SAFETY: the header's rules.
+    guard(|| Ok(unsafe { borrow(module) }?.wait_for_optimizer()?))
 }
 
 /// Resolves ifuncs and runs constructors, first those of the modules that this one links to, and each

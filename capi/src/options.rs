@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::mem;
 use std::time::Duration;
 
-use orcjit::JitBuilder;
+use orcjit::{FpContract, JitBuilder};
 
 use crate::boundary::{file_path, free, guard, handle, required, text};
 use crate::error::{Error, ORCJIT_ERROR_OPTION, Result};
@@ -41,6 +41,18 @@ pub fn checked_level(level: u32) -> Result<u32> {
         return Err(Error::new(ORCJIT_ERROR_OPTION, &message));
     }
     Ok(level)
+}
+
+fn fp_contract(mode: &str) -> Result<FpContract> {
+    match mode {
+        "off" => Ok(FpContract::Off),
+        "on" => Ok(FpContract::On),
+        "fast" => Ok(FpContract::Fast),
+        _ => {
+            let message = format!("cannot use fp_contract `{mode}`: the modes are off, on and fast");
+            Err(Error::new(ORCJIT_ERROR_OPTION, &message))
+        }
+    }
 }
 
 /// The default options, which are right for this host. Never null.
@@ -130,6 +142,47 @@ pub unsafe extern "C" fn orcjit_options_set_reserve_x18(options: *mut Options, r
 pub unsafe extern "C" fn orcjit_options_set_lazy(options: *mut Options, lazy: bool) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe { set(options, JitBuilder::lazy, || Ok(lazy)) }
+}
+
+/// Makes a module callable as soon as it has been compiled at level 0. A background thread then optimises
+/// the functions that turn out to be hot, and swaps them in. No address changes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_tiered(options: *mut Options, tiered: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::tiered, || Ok(tiered)) }
+}
+
+/// How many calls and loop iterations make a small function of a tiered module hot: 1,000 unless set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_tier_threshold(options: *mut Options, count: u32) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::tier_threshold, || Ok(count)) }
+}
+
+/// How many threads may compile one module, the caller's included: 1 unless set, and 0 means one for each
+/// core.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_threads(options: *mut Options, count: usize) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::threads, || Ok(count)) }
+}
+
+/// Lets loops over `exp`, `sin` and their kin call this system's vector routines, whose last bits may differ.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_vector_math(options: *mut Options, allow: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::vector_math, || Ok(allow)) }
+}
+
+/// Whether a multiplication and an addition may fuse: "off" (never), "on" (where the IR allows it, which is
+/// the default) or "fast" (wherever they can).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_fp_contract(
+    options: *mut Options,
+    mode: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::fp_contract, || fp_contract(text("mode", mode)?)) }
 }
 
 /// Keeps compiled objects in this folder, which processes can share and which is made if need be.

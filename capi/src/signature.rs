@@ -64,6 +64,22 @@ pub unsafe extern "C" fn orcjit_module_typed_function(
     }
 }
 
+/// A looser check than `orcjit_module_typed_function`: fails only if a call with this signature could only give
+/// garbage, as with an integer for a `double`, or too few arguments. A pointer for an `i64`, extra arguments
+/// and an ignored result all pass, and so does any function of an object or one with other types than those.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_check_call(
+    module: *const Module,
+    name: *const c_char,
+    signature: *const c_char,
+) -> *mut Error {
+    // SAFETY: the header's rules.
+    guard(|| unsafe {
+        let call = parse(signature, TextSignature::parse)?.to_string();
+        Ok(untyped::check_call(module::borrow(module)?, text("name", name)?, &call)?)
+    })
+}
+
 /// As `orcjit_jit_define_function`, with the function's signature. A module whose call of it could only
 /// give garbage is then refused with `ORCJIT_ERROR_SIGNATURE`. The signature is written as for
 /// `orcjit_module_typed_function`, and its last parameter may be `...`.

@@ -10,6 +10,7 @@ use super::module::JitModule;
 use super::replaceable::{self, Replaceable, Replaced};
 use crate::base::error::{Error, Result};
 use crate::base::platform::Os;
+use crate::prepare::calls;
 use crate::sys;
 
 /// Stands for a function of any type. Whoever calls it casts it to its real type first.
@@ -128,6 +129,20 @@ impl UntypedReplaceable {
     /// As [`Replaceable::replace`], with the function `name` of `module`.
     pub fn replace(&self, module: &JitModule, name: &str) -> Result<Replaced> {
         Ok(self.inner.replace(self.signature.function(module, name)?))
+    }
+}
+
+/// Fails if a call of the function `name`, with the types in `call`, could only give garbage. The rule is the
+/// one for calls between modules.
+pub fn check_call(module: &JitModule, name: &str, call: &str) -> Result<()> {
+    match signature_of(module, name)? {
+        Some(defined) if calls::gives_garbage(sys::HOST, call, defined) => Err(Error::Signature {
+            symbol: name.to_owned(),
+            defined: defined.to_owned(),
+            requested: call.to_owned(),
+            called_in: None,
+        }),
+        _ => Ok(()),
     }
 }
 
