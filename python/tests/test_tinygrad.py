@@ -1,5 +1,6 @@
 """The backend. tinygrad's own tests are run by upstream/run.py."""
 
+import ctypes
 import os
 import platform
 import subprocess
@@ -12,6 +13,7 @@ from tinygrad import Context, Device, Tensor, TinyJit, dtypes
 from tinygrad.codegen import to_program_cache
 from tinygrad.device import CompileError
 from tinygrad.engine.realize import runtime_cache
+from tinygrad.runtime import ops_cpu
 
 import orcjit.tinygrad
 from orcjit.tinygrad import OrcjitCompiler, OrcjitRenderer, jit
@@ -71,11 +73,13 @@ def test_half_is_exact(device):
 
 
 @x86_only
-def test_half_reaches_the_builtins_without_f16c():
+def test_half_converts_inline_without_f16c():
     to_program_cache.clear()
     with Context(DEV=NO_F16C):
         assert (Tensor([1.5, 2.5]) * 3).half().numpy().tolist() == [4.5, 7.5]
-    assert any(b"__truncsfhf2" in program.to_elf().lib for program in to_program_cache.values())
+    objects = [program.to_elf().lib for program in to_program_cache.values()]
+    assert objects
+    assert not any(b"__truncsfhf2" in object for object in objects)
 
 
 def test_kernels_unload_when_tinygrad_drops_them():
@@ -143,6 +147,19 @@ def test_a_module_runs_without_tinygrads_llvm(script):
     assert result.stdout.endswith(OUTPUT), result.stderr
     assert "loading libc" in result.stdout
     assert "loading llvm" not in result.stdout
+
+
+def test_no_compiler_is_needed(script, tmp_path):
+    bare = {"PATH": str(tmp_path), "CC": "no-such-compiler"}
+    result = python("-m", "orcjit.tinygrad", script, "-x", **bare)
+    assert (result.stdout, result.returncode) == (OUTPUT, 0), result.stderr
+    assert "no-such-compiler" in python(script, DEV="CPU:X86", **bare).stderr
+
+
+def test_a_helper_is_built_when_it_is_used():
+    signal = np.zeros(1, np.uint32)
+    Device.default.prgs[ops_cpu.signal_prog].fxn(ctypes.c_void_p(signal.ctypes.data), 7)
+    assert signal[0] == 7
 
 
 def test_usage():

@@ -3,17 +3,20 @@
 import functools
 import hashlib
 import sys
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import orcjit
 
 try:
+    from tinygrad.codegen import do_to_program
     from tinygrad.device import CompileError, Compiler, Device, TinyELF
     from tinygrad.dtype import DType, dtypes
-    from tinygrad.helpers import Target, cpu_objdump, getenv
+    from tinygrad.helpers import Context, Target, cpu_objdump, getenv
     from tinygrad.renderer import Renderer
     from tinygrad.renderer.llvmir import CPULLVMRenderer
     from tinygrad.runtime import ops_cpu
+    from tinygrad.uop.ops import UOp
 except ImportError as error:
     raise ImportError(f"orcjit.tinygrad needs tinygrad 0.14: {error}") from error
 
@@ -37,7 +40,7 @@ def install() -> None:
     if any(name.split(":")[0] == "CPU" for name in Device._opened_devices):
         raise RuntimeError("call orcjit.tinygrad.install() before tinygrad opens its CPU device")
     # tinygrad has no plugins, but it looks these up whenever it opens the device.
-    vars(ops_cpu).update(CPUDevice=CPUDevice, CPUProgram=OrcjitProgram)
+    vars(ops_cpu).update(CPUDevice=CPUDevice, CPUProgram=OrcjitProgram, do_to_program=_Helper)
     type(Device).get_class.cache_clear()
 
 
@@ -83,10 +86,45 @@ class OrcjitRenderer(CPULLVMRenderer):
         return {*super().supported_dtypes(), dtypes.half}  # type: ignore[no-untyped-call]
 
 
+@dataclass
+class _Helper:
+    """One of the four programs for hardware queues, which tinygrad compiles with clang as it opens the device.
+
+    Only its queues run them. So this stands in for tinygrad's `do_to_program` there, and compiles nothing yet.
+    """
+
+    ast: UOp
+    renderer: Renderer
+
+    def to_elf(self) -> Self:
+        return self
+
+    def build(self) -> TinyELF:
+        # The device's constructor has these settings while it asks for the helpers.
+        with Context(EMULATED_DTYPES="", TRACK_MATCH_STATS=0):  # type: ignore[no-untyped-call]
+            return do_to_program(self.ast, self.renderer).to_elf()  # type: ignore[no-any-return]
+
+
 class OrcjitProgram(ops_cpu.CPUProgram):
     """Loads any renderer's objects, and leaves bare machine code and Mesa's shaders to tinygrad."""
 
-    def __init__(self, dev: ops_cpu.CPUDevice, obj: TinyELF):
+    def __init__(self, dev: ops_cpu.CPUDevice, obj: TinyELF | _Helper):
+        self._is_ours = True
+        if isinstance(obj, _Helper):
+            self._helper = dev, obj
+        else:
+            self._load_object(dev, obj)
+
+    def __getattr__(self, name: str) -> Any:
+        """Builds a helper when tinygrad first asks for its address, or anything else of it."""
+        if "_helper" not in vars(self):
+            raise AttributeError(name)
+        device, helper = self._helper
+        self._load_object(device, helper.build())
+        del self._helper
+        return getattr(self, name)
+
+    def _load_object(self, dev: ops_cpu.CPUDevice, obj: TinyELF) -> None:
         self._is_ours = obj.lib.startswith(_MAGIC) and obj.target.renderer != "LVP"
         if not self._is_ours:
             super().__init__(dev, obj)
