@@ -46,7 +46,7 @@ def error_of(call, *arguments, **options):
 
 
 def test_the_first_example():
-    assert doctest.testmod(orcjit) == (0, 3)
+    assert doctest.testmod(orcjit) == (0, 2)
 
 
 def test_versions_agree():

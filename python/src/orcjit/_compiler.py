@@ -1,12 +1,11 @@
 """Compiling apart from loading."""
 
 from collections.abc import Callable
-from ctypes import string_at
 from dataclasses import dataclass
 from functools import partial
 from typing import Self, Unpack
 
-from ._native import Handle, Source, content, describe, library, text
+from ._native import Handle, Source, bytes_of, content, describe, library, text
 from ._options import Options, to_handle
 
 
@@ -59,4 +58,4 @@ class Compiler:
     def _compile(self, function: Callable[..., None], ir: Source, name: str) -> bytes:
         data, buffer = content(ir), Handle(library.orcjit_buffer_free)
         function(self._handle, text(name), data, len(data), buffer.out)
-        return string_at(library.orcjit_buffer_data(buffer), library.orcjit_buffer_size(buffer))
+        return bytes_of(buffer)

@@ -40,3 +40,10 @@ class Error(Exception):
     def __init__(self, message: str, kind: ErrorKind = ErrorKind.OTHER, symbols: tuple[str, ...] = ()):
         super().__init__(message)
         self.kind, self.symbols = kind, symbols
+
+
+class NotFoundError(Error, KeyError):
+    """The failure of `module["name"]`, which callers may also catch as they would a mapping's."""
+
+    # `KeyError` would print the message's `repr`.
+    __str__ = Error.__str__

@@ -9,6 +9,7 @@ from ctypes import byref, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint32,
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ._call import Function
 from ._error import Error, ErrorKind
 
 Source: TypeAlias = str | bytes | bytearray | memoryview
@@ -18,6 +19,10 @@ _FILE = {"darwin": "liborcjit.dylib", "win32": "orcjit.dll"}.get(sys.platform, "
 # A `CDLL` releases the GIL during each call, so other threads run while one compiles.
 library = ctypes.CDLL(str(Path(__file__).with_name(_FILE)))
 
+_HANDLES = (
+    *("buffer", "compiler", "error", "jit", "module", "module_options", "options"),
+    *("replaceable", "replaced", "symbol", "symbols", "watch"),
+)
 _INPUT = (c_char_p, c_char_p, c_size_t)
 # The parameters of each function that returns an error.
 _FALLIBLE: dict[str, tuple[type, ...]] = {
@@ -26,8 +31,14 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "compiler_assembly": (c_void_p, *_INPUT, c_void_p),
     "compiler_describe": (c_void_p, c_char_p, c_void_p),
     "jit_new": (c_void_p, c_void_p),
-    "jit_add_file": (c_void_p, c_char_p, c_void_p),
-    "jit_add_all": (c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_void_p),
+    "jit_add": (c_void_p, *_INPUT, c_void_p),
+    "jit_add_file_with": (c_void_p, c_void_p, c_char_p, c_void_p),
+    "jit_add_with": (c_void_p, c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_void_p),
+    "jit_add_inlinable": (c_void_p, *_INPUT),
+    "jit_address": (c_void_p, c_char_p, c_void_p),
+    "jit_symbol_at": (c_void_p, c_void_p, c_void_p),
+    "jit_define_replaceable": (c_void_p, c_char_p, c_char_p, c_void_p, c_char_p, c_void_p),
+    "jit_declare_replaceable": (c_void_p, c_char_p, c_char_p, c_void_p),
     "jit_define_data": (c_void_p, c_char_p, c_void_p),
     "jit_load_library": (c_void_p, c_char_p),
     "jit_compiler": (c_void_p, c_void_p),
@@ -36,7 +47,20 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "jit_watch": (c_void_p, c_void_p),
     "module_function": (c_void_p, c_char_p, c_void_p),
     "module_address": (c_void_p, c_char_p, c_void_p),
+    "module_signature": (c_void_p, c_char_p, c_void_p),
+    "module_check_call": (c_void_p, c_char_p, c_char_p),
+    "module_symbols": (c_void_p, c_void_p),
+    "module_section": (c_void_p, c_char_p, c_void_p, c_void_p),
+    "module_report": (c_void_p, c_char_p, c_void_p),
+    "module_optimize": (c_void_p, c_size_t, c_void_p),
+    "module_optimize_all": (c_void_p,),
+    "module_wait_for_optimizer": (c_void_p,),
     "module_run_constructors": (c_void_p,),
+    "module_options_set_opt_level": (c_void_p, c_uint32),
+    "module_options_set_passes": (c_void_p, c_char_p),
+    "module_options_set_resolver": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "replaceable_function": (c_void_p, c_void_p),
+    "replaceable_replace": (c_void_p, c_void_p, c_char_p, c_void_p),
     "options_set_cpu": (c_void_p, c_char_p),
     "options_set_features": (c_void_p, c_char_p),
     "options_set_opt_level": (c_void_p, c_uint32),
@@ -46,6 +70,11 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "options_set_share_weak": (c_void_p, c_bool),
     "options_set_reserve_x18": (c_void_p, c_bool),
     "options_set_lazy": (c_void_p, c_bool),
+    "options_set_tiered": (c_void_p, c_bool),
+    "options_set_tier_threshold": (c_void_p, c_uint32),
+    "options_set_threads": (c_void_p, c_size_t),
+    "options_set_vector_math": (c_void_p, c_bool),
+    "options_set_fp_contract": (c_void_p, c_char_p),
     "options_set_cache_dir": (c_void_p, c_char_p),
     "options_set_cache_size": (c_void_p, c_uint64),
     "options_set_debug_info": (c_void_p, c_bool),
@@ -63,13 +92,19 @@ _INFALLIBLE: dict[str, tuple[type | None, ...]] = {
     "error_kind": (c_uint32, c_void_p),
     "error_python_message": (c_char_p, c_void_p),
     "error_symbol": (c_char_p, c_void_p, c_size_t),
+    "module_name": (c_char_p, c_void_p),
+    "module_options_new": (c_void_p,),
     "options_new": (c_void_p,),
+    "replaced_unload": (None, c_void_p),
+    "symbol_name": (c_char_p, c_void_p),
+    "symbol_address": (c_size_t, c_void_p),
+    "symbol_size": (c_size_t, c_void_p),
+    "symbol_module": (c_void_p, c_void_p),
+    "symbols_count": (c_size_t, c_void_p),
+    "symbols_get": (c_void_p, c_void_p, c_size_t),
     "serve_compile_process": (None, c_int, c_void_p),
     "watch_in_use": (c_bool, c_void_p),
-    **{
-        f"{kind}_free": (None, c_void_p)
-        for kind in ("buffer", "compiler", "error", "jit", "module", "options", "watch")
-    },
+    **{f"{kind}_free": (None, c_void_p) for kind in _HANDLES},
 }
 
 
@@ -83,6 +118,14 @@ class Handle:
     def out(self) -> object:
         """The argument through which a call fills in the handle."""
         return byref(self._as_parameter_)
+
+    def __bool__(self) -> bool:
+        return bool(self._as_parameter_)
+
+    def take(self) -> c_void_p:
+        """Gives up the object, for a call that frees it. The handle is then null."""
+        taken, self._as_parameter_ = self._as_parameter_, c_void_p()
+        return taken
 
     # `weakref.finalize` would also run at exit, and unload code that daemon threads are still in.
     def __del__(self) -> None:
@@ -135,6 +178,21 @@ def unsigned(name: str, value: int, width: type[c_uint32 | c_uint64 | c_size_t])
     if width(value).value != value:
         raise Error(f"`{name}` is out of range: {value}", ErrorKind.ARGUMENT)
     return value
+
+
+def address_of(value: Any) -> int:
+    """What a `Function`, a ctypes function, ctypes data or an `int` stands for, when a module links to it."""
+    if isinstance(value, int):
+        return unsigned("value", value, c_size_t)
+    if isinstance(value, Function):
+        return value.address
+    if hasattr(value, "argtypes"):
+        return c_void_p.from_address(ctypes.addressof(value)).value or 0
+    return ctypes.addressof(value)
+
+
+def bytes_of(buffer: Handle) -> bytes:
+    return ctypes.string_at(library.orcjit_buffer_data(buffer), library.orcjit_buffer_size(buffer))
 
 
 def describe(function: Callable[..., None], handle: Handle, key: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from ctypes import c_size_t, c_uint32, c_uint64
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from . import _compile_process
 from ._native import FilePath, Handle, library, path, text, unsigned
@@ -29,6 +29,16 @@ class Options(TypedDict, total=False):
     """Keeps code off AArch64's x18 on Linux too."""
     lazy: bool
     """Compiles a function, and all that it can reach, when it is first looked up or linked to."""
+    tiered: bool
+    """Starts with quick code, and optimises the functions that turn out to be hot on a background thread."""
+    tier_threshold: int
+    """How many calls and loop iterations make a small function hot; 1,000 unless set."""
+    threads: int
+    """How many threads may compile one module; 1 unless set, and 0 means one for each core."""
+    vector_math: bool
+    """Lets loops over `exp`, `sin` and their kin call vector routines, whose last bits may differ."""
+    fp_contract: Literal["off", "on", "fast"]
+    """Whether a multiplication and an addition may fuse. With `"on"`, the default, the IR decides."""
     cache_dir: FilePath
     """Keeps compiled objects in this folder, which processes can share."""
     cache_size: int
@@ -60,6 +70,11 @@ _ARGUMENTS: dict[str, Callable[[Any], object]] = {
     "share_weak": bool,
     "reserve_x18": bool,
     "lazy": bool,
+    "tiered": bool,
+    "tier_threshold": lambda count: unsigned("tier_threshold", count, c_uint32),
+    "threads": lambda count: unsigned("threads", count, c_size_t),
+    "vector_math": bool,
+    "fp_contract": text,
     "cache_dir": path,
     "cache_size": lambda size: unsigned("cache_size", size, c_uint64),
     "debug_info": bool,
