@@ -1,4 +1,7 @@
-"""Puts liborcjit in the wheel: the one that `ORCJIT_LIBRARY` names, or else a release build."""
+"""Adds the parts that are written in Rust: their sources to the sdist, and their builds to the wheel.
+
+ORCJIT_LIBRARY names a C library that is built already, and ORCJIT_PROFILE another profile than `release`.
+"""
 
 import json
 import os
@@ -10,24 +13,61 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# What a build of the C library reads. The sdist has these under `rust`.
+LIBRARY_SOURCES = (
+    "Cargo.toml",
+    "build",
+    "build.rs",
+    "capi/Cargo.lock",
+    "capi/Cargo.toml",
+    "capi/build.rs",
+    "capi/src",
+    "docs",
+    "shim",
+    "src",
+)
 
-def build_library(checkout: Path) -> Path:
-    command = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
+
+def build(crate: Path, *flags: str) -> Path:
+    """Builds the crate's one library or program, with these flags for its own run of rustc."""
+    command = ["cargo", "rustc", "--locked", "--message-format=json-render-diagnostics"]
+    command.append(f"--profile={os.environ.get('ORCJIT_PROFILE', 'release')}")
     if sys.platform == "win32" and "CARGO_BUILD_TARGET" not in os.environ:
         # Without a target, cargo applies +crt-static to llvm-sys's build script, which then fails.
         command.append("--target=host-tuple")
-    messages = map(json.loads, subprocess.check_output(command, cwd=checkout / "capi").splitlines())
-    ours = [message for message in messages if message.get("target", {}).get("kind") == ["cdylib"]]
-    return Path(ours[-1]["filenames"][0])
+    environment = {"PYO3_PYTHON": sys.executable, **os.environ}
+    output = subprocess.check_output([*command, "--", *flags], cwd=crate, env=environment)
+    artifacts = [message for message in map(json.loads, output.splitlines()) if "filenames" in message]
+    return Path(artifacts[-1]["filenames"][0])
+
+
+def binaries(root: Path, checkout: Path) -> dict[Path, str]:
+    """Each file that the package needs, with its name there."""
+    library = Path(os.environ.get("ORCJIT_LIBRARY") or build(checkout / "capi")).resolve()
+    # On Linux, DT_RUNPATH would let another liborcjit in LD_LIBRARY_PATH come first.
+    rpath = "-rpath,@loader_path" if sys.platform == "darwin" else "--disable-new-dtags,-rpath,$ORIGIN"
+    if sys.platform == "win32":
+        extension, program, flags = "_call.pyd", "orcjit.exe", []
+    else:
+        extension, program = "_call.abi3.so", "orcjit"
+        flags = [f"-Lnative={library.parent}", f"-Clink-arg=-Wl,{rpath}"]
+    return {
+        library: library.name,
+        build(root / "native"): extension,
+        build(root / "launcher", *flags): program,
+    }
 
 
 class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        checkout = Path(self.root).parent
-        library = Path(os.environ.get("ORCJIT_LIBRARY") or build_library(checkout)).resolve()
-        build_data["force_include"][str(library)] = f"orcjit/{library.name}"
-        for name in ("LICENSE-APACHE", "LICENSE-MIT", "NOTICE"):
-            build_data["extra_metadata"][str(checkout / name)] = name
-        # ctypes needs no particular Python.
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        root = Path(self.root)
+        checkout = root / "rust" if (root / "PKG-INFO").exists() else root.parent
+        if self.target_name == "sdist":
+            build_data["force_include"] |= {str(checkout / name): f"rust/{name}" for name in LIBRARY_SOURCES}
+            return
+        for file, name in binaries(root, checkout).items():
+            build_data["force_include"][str(file)] = f"orcjit/{name}"
+        oldest = self.metadata.core.requires_python.removeprefix(">=").replace(".", "")
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data["tag"] = f"cp{oldest}-abi3-{platform}"
         build_data["pure_python"] = False
