@@ -31,4 +31,8 @@ FULL = """
 """
 
 # Tests that may pass on MCJIT alone, since they inspect it or the text of IR, each with what it looks at.
-INSPECTING: dict[str, str] = {}
+# MCJIT's code generator rewrites Numba's module in place, and these read the text that it leaves.
+INSPECTING = {
+    "test_debuginfo.TestDebugInfoEmission.test_DILocation": "which instructions are in the entry block",
+    "test_debuginfo.TestDebugInfoEmission.test_DILocation_decref": "the number at the end of a value's name",
+}
