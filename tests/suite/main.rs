@@ -32,6 +32,7 @@ mod keys;
 mod layers;
 mod layout;
 mod lazy;
+mod linking;
 mod maths;
 #[cfg(target_os = "linux")]
 mod memory;

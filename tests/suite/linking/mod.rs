@@ -1,0 +1,1 @@
+//! Modules are linked as a static linker and a loader would link a program.
