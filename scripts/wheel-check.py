@@ -61,7 +61,9 @@ def main() -> None:
         tests = ROOT / "python/tests/test_command.py"
         python("the command", "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", tests)
         for page in PAGES:
-            examples = re.findall(r"^```python\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.M | re.S)
+            examples = re.findall(
+                r"^```python\n(.*?)^```$", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL
+            )
             if not examples:
                 sys.exit(f"error: {page} has no examples")
             # An example may build on those above it.

@@ -26,7 +26,9 @@ def command(request):
 
 
 def call(*arguments, ir="", **options):
-    return subprocess.run(arguments, input=ir.encode(), capture_output=True, timeout=300, **options)
+    return subprocess.run(
+        arguments, input=ir.encode(), capture_output=True, timeout=300, check=False, **options
+    )
 
 
 def run(ir, *arguments, **options):

@@ -35,6 +35,6 @@ def main() -> NoReturn:
             # `exec` resets Python's handler for SIGINT, but not the signals that Python ignores.
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
-            os.execve(PROGRAM, [PROGRAM, *sys.argv[1:]], _inherited_environment())
+            os.execve(PROGRAM, [str(PROGRAM), *sys.argv[1:]], _inherited_environment())
     except OSError as error:
         sys.exit(f"error: cannot run {PROGRAM}: {error.strerror}")

@@ -14,7 +14,7 @@ import numpy as np
 
 import orcjit.numba
 
-ROUNDS = 15
+ROUNDS = 41
 
 
 @numba.njit
