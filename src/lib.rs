@@ -80,6 +80,8 @@ pub use crate::api::module::JitModule;
 pub use crate::api::module_builder::ModuleBuilder;
 #[doc(hidden)]
 pub use crate::api::process;
+#[doc(hidden)]
+pub use crate::api::program;
 pub use crate::api::replaceable::{Replaceable, Replaced};
 pub use crate::api::symbol::Symbol;
 #[doc(hidden)]
@@ -88,6 +90,7 @@ pub use crate::base::error::{Error, Result};
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;
 pub use crate::compile::FpContract;
+pub use crate::modules::Warning;
 pub use crate::target::Target;
 
 /// The manual, with one module for each page.

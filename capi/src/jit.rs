@@ -187,7 +187,8 @@ pub unsafe extern "C" fn orcjit_jit_watch(jit: *const Jit, out: *mut *mut Watch)
 }
 
 /// Loads a shared library, which runs its constructors, for modules that are added from now on. A
-/// name with no directory is searched for as the OS does.
+/// name with no directory is searched for as the OS does. The file may also be a linker script, or a
+/// static archive, from which each later module takes the members that it needs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_jit_load_library(jit: *const Jit, path: *const c_char) -> *mut Error {
     // SAFETY: the header's rules, and the caller has asked for the library's code to run.

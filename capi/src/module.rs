@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use orcjit::JitModule;
 
-use crate::boundary::{array, cleared, free, guard, produce, required, text};
+use crate::boundary::{array, cleared, free, guard, handle, produce, required, text};
+use crate::buffer::Buffer;
 use crate::description::find;
 use crate::error::{Error, Result, to_c};
 
@@ -85,6 +86,19 @@ pub unsafe extern "C" fn orcjit_module_section(
         }
         Ok(())
     })
+}
+
+/// Gives one of the ways in which the module will not behave as an executable would, as text that names the
+/// cause and the way round. `index` counts from 0. Past the last one, the call succeeds with a null `out`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_module_warning(module: *const Module, index: usize, out: *mut *mut Buffer) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe {
+        produce(out, || {
+            let text = borrow(module)?.warnings().get(index).map(ToString::to_string);
+            Ok(text.map_or(ptr::null_mut(), |text| handle(Buffer::new(text.into_bytes()))))
+        })
+    }
 }
 
 /// Reads a figure of what adding the module has taken. A lazy module's figures grow as lookups compile

@@ -195,3 +195,11 @@ def test_fusing_and_vector_maths():
     if sys.platform == "linux" and hasattr(ctypes.CDLL("libmvec.so.1"), "_ZGVbN2v_exp"):
         for allow in (False, True):
             assert ("_ZGV" in Jit(vector_math=allow).compiler.assembly(ir)) == allow
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only ELF lets a program replace malloc")
+def test_warnings_name_the_cause():
+    jit = Jit()
+    assert jit.add("define void @f() { ret void }").warnings() == []
+    first, second = jit.add("define void @free(ptr %p) { ret void }  @opterr = global i32 0").warnings()
+    assert "`free`" in first and "`opterr`" in second

@@ -15,7 +15,7 @@ use crate::compile::{Cache, Dispatcher, Dump, FpContract, Generator, Options, St
 use crate::ffi;
 use crate::ffi::target::normalize_triple;
 use crate::link::Tools;
-use crate::modules::{Engine, Strategy, Toolchain, system_routines};
+use crate::modules::{Engine, LibraryOptions, ProgramScope, Strategy, Toolchain, system_routines};
 use crate::sys;
 use crate::sys::sync::Lock;
 use crate::target::Target;
@@ -79,6 +79,8 @@ pub struct JitBuilder {
     dump_dir: Option<PathBuf>,
     compile_process: Option<PathBuf>,
     limits: Limits,
+    library_dirs: Vec<PathBuf>,
+    autolink: bool,
 }
 
 impl Default for JitBuilder {
@@ -109,6 +111,8 @@ impl Default for JitBuilder {
             dump_dir: variable("ORCJIT_DUMP").map(Into::into),
             compile_process: None,
             limits: Limits::default(),
+            library_dirs: Vec::new(),
+            autolink: false,
         }
     }
 }
@@ -343,11 +347,32 @@ impl JitBuilder {
         self
     }
 
+    /// Adds a folder in which [`Jit::link_library`] looks first, as a linker's `-L` does.
+    pub fn library_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.library_dirs.push(path.into());
+        self
+    }
+
+    /// Whether to load the libraries that an input asks for, as `#pragma comment(lib, ...)` and Swift's imports
+    /// do. They are found as by [`Jit::link_library`]. One that is not found only matters if a symbol is missing.
+    ///
+    /// # Safety
+    /// Adding a module then runs the constructors of those libraries, and their destructors run when the JIT
+    /// and its modules are gone. Both must be sound to run.
+    pub unsafe fn autolink(mut self, autolink: bool) -> Self {
+        self.autolink = autolink;
+        self
+    }
+
     /// Creates the JIT.
     ///
     /// # Errors
     /// [`Error::Option`] for a CPU, a feature, a level, a pipeline or a compile process that cannot be used.
     pub fn build(self) -> Result<Jit> {
+        self.build_with(None)
+    }
+
+    pub(super) fn build_with(self, program: Option<ProgramScope>) -> Result<Jit> {
         if sys::HOST == (Platform { arch: Arch::AArch64, os: Os::Windows }) {
             let reason =
                 "LLVM's JITLink cannot link code for Windows on Arm, so it can be emitted but not run";
@@ -372,7 +397,8 @@ impl JitBuilder {
             (false, true) => Strategy::Lazy,
             (false, false) => Strategy::Eager,
         };
-        let engine = Arc::new(Engine::new(toolchain, self.isolated, threads));
+        let libraries = LibraryOptions { folders: self.library_dirs, autolink: self.autolink, program };
+        let engine = Arc::new(Engine::new(toolchain, self.isolated, threads, libraries));
         if self.vector_math {
             engine.namespace.add_vector_math();
         }

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
 use std::iter;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use inkwell::targets::{TargetData, TargetTriple};
 
@@ -13,7 +11,6 @@ use crate::base::error::{Error, Result};
 use crate::ffi::reader::ModuleView;
 use crate::ffi::unchecked::UncheckedModule;
 use crate::read::Payload;
-use crate::read::limits;
 
 /// A module that was built with inkwell. Only orcjit implements this, so that it can take a later
 /// inkwell's modules too.
@@ -154,17 +151,17 @@ impl<'a> Input<'a> {
         Self(Origin::Memory(name.into(), Payload::Unchecked(unsafe { UncheckedModule::new(module) })))
     }
 
-    /// A relocatable object. `name` is for messages.
+    /// A relocatable object, or a static archive. `name` is for messages.
     pub fn object(name: &'a str, object: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self(Origin::Memory(name.into(), Payload::Object(object.as_ref().into())))
+        Self(Origin::Memory(name.into(), Payload::of_binary(object.as_ref().into())))
     }
 
-    /// Text, bitcode or an object, whichever `bytes` turn out to be. `name` is for messages.
+    /// Text, bitcode, an object or an archive, whichever `bytes` turn out to be. `name` is for messages.
     pub fn bytes(name: &'a str, bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self(Origin::Memory(name.into(), Payload::of(bytes.as_ref().into())))
     }
 
-    /// A file of text, bitcode or an object. Its content tells which, not its extension.
+    /// A file of text, bitcode, an object or an archive. Its content tells which, not its extension.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self(Origin::File(path.into()))
     }
@@ -173,30 +170,9 @@ impl<'a> Input<'a> {
         match self.0 {
             Origin::Memory(name, payload) => Ok((name, payload)),
             Origin::NullModule => Err(Error::format("the raw module", "is a null pointer")),
-            Origin::File(path) => match read_file(&path) {
-                Ok(bytes) => Ok((path.to_string_lossy().into_owned().into(), Payload::of(bytes.into()))),
-                Err(source) => Err(Error::Io { path, source }),
-            },
+            Origin::File(path) => Ok((path.to_string_lossy().into_owned().into(), Payload::of_file(&path)?)),
         }
     }
-}
-
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    // Windows would say that access is denied.
-    if path.is_dir() {
-        return Err(io::Error::new(ErrorKind::IsADirectory, "it is a directory"));
-    }
-    let check =
-        |size| limits::INPUT.check(size).map_err(|reason| io::Error::new(ErrorKind::FileTooLarge, reason));
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    check(size)?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size as usize)?;
-    // A pipe or a device has no size, and may have no end.
-    file.take(limits::INPUT.most + 1).read_to_end(&mut bytes)?;
-    check(bytes.len() as u64)?;
-    Ok(bytes)
 }
 
 impl fmt::Debug for Input<'_> {

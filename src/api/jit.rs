@@ -19,7 +19,6 @@ use crate::api::symbol::Symbol;
 use crate::base::error::{Error, Result};
 use crate::compile::Options;
 use crate::modules::{Engine, ImportSources, Inlinable, Recipe, Strategy, thunks};
-use crate::sys;
 use crate::sys::sync::Lock;
 use crate::target::Target;
 
@@ -131,7 +130,8 @@ impl Jit {
     }
 
     /// Links several inputs into one module, as a static linker would: they may refer to each
-    /// other, they see each other's hidden symbols, and their weak definitions merge.
+    /// other, they see each other's hidden symbols, and their weak definitions merge. Of a static archive, only
+    /// the members that the other inputs need are linked.
     ///
     /// ```
     /// use orcjit::{Input, Jit};
@@ -375,6 +375,9 @@ impl Jit {
     /// Loads a shared library for modules that are added from now on. A name with no directory is
     /// searched for as the OS does.
     ///
+    /// The file may also be a linker script that names libraries, or a static archive. Each later module takes
+    /// the members that it needs from that, unless another module has them already.
+    ///
     /// ```
     /// let missing = unsafe { orcjit::Jit::new()?.load_library("no-such-library") };
     /// assert!(matches!(missing, Err(orcjit::Error::Library { .. })));
@@ -382,22 +385,39 @@ impl Jit {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Library`], with the loader's reason.
+    /// [`Error::Library`], with the loader's reason, or [`Error::Format`] for a damaged archive.
     ///
     /// # Safety
     /// The library's constructors run now, and its destructors when the JIT and its modules are
     /// gone. Both must be sound to run.
     pub unsafe fn load_library(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
         // SAFETY: the caller's promise.
-        let library = unsafe { sys::Library::open(path) }
-            .map_err(|reason| Error::Library { path: path.to_owned(), reason })?;
-        self.engine.namespace.add_library(library);
+        unsafe { self.engine.load_library(path.as_ref()) }.inspect(|()| self.find_library_routines())
+    }
+
+    /// As [`load_library`](Self::load_library), for the library that a linker would take for `-lNAME`. It is
+    /// looked for in each [`library_dir`](JitBuilder::library_dir), and then where the system keeps libraries.
+    ///
+    /// ```
+    /// unsafe { orcjit::Jit::new()?.link_library("m")? };
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`load_library`](Self::load_library).
+    ///
+    /// # Safety
+    /// As for [`load_library`](Self::load_library).
+    pub unsafe fn link_library(&self, name: &str) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.engine.link_library(name) }.inspect(|()| self.find_library_routines())
+    }
+
+    pub(super) fn find_library_routines(&self) {
         if let Some(routines) = &self.compiler.vector_routines {
             let found = self.engine.library_routines();
             routines.lock().merge(&found);
         }
-        Ok(())
     }
 
     /// A reference that is dead once this JIT, its clones and all of its modules are gone, so that none

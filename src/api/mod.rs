@@ -12,6 +12,7 @@ pub(crate) mod jit;
 pub(crate) mod module;
 pub(crate) mod module_builder;
 pub mod process;
+pub mod program;
 pub(crate) mod replaceable;
 pub(crate) mod symbol;
 pub mod untyped;

@@ -10,7 +10,7 @@ use crate::api::function::Function;
 use crate::api::info::Report;
 use crate::api::symbol::Symbol;
 use crate::base::error::{Error, Result};
-use crate::modules::{Export, Handle, thunks};
+use crate::modules::{Export, Handle, Warning, thunks};
 use crate::prepare::interface;
 use crate::runtime::arguments::Arguments;
 use crate::runtime::panics;
@@ -160,6 +160,19 @@ impl JitModule {
     /// ```
     pub fn report(&self) -> Report {
         Report::of(&self.0)
+    }
+
+    /// The ways in which this will not behave as the same code would in an executable.
+    ///
+    /// ```
+    /// let module = orcjit::Jit::new()?.add_ir("m.ll", "define ptr @malloc(i64 %size) { ret ptr null }")?;
+    /// for warning in module.warnings() {
+    ///     eprintln!("warning: {warning}");
+    /// }
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.0.warnings()
     }
 
     /// Optimises these functions of a [tiered](crate::JitBuilder::tiered) module, and all of the module that

@@ -31,6 +31,13 @@ pub(crate) enum Cause {
     },
     /// The module that was searched defines nothing at all.
     Empty,
+    /// An input names a library that is not loaded, with the error if that was tried.
+    AskedFor {
+        library: String,
+        failure: Option<String>,
+    },
+    /// Some of the names belong to a sanitizer.
+    Sanitizer,
     /// Some of the names belong to a library that has not been loaded.
     NotLoaded(SupportLibrary, Os),
 }

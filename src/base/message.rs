@@ -49,6 +49,20 @@ impl Error {
                 "the module was empty when it was added, and what is built into it later is not seen: \
                  add it once it is complete",
             ),
+            Cause::AskedFor { library, failure: Some(failure) } => {
+                write!(f, "the input asks for the library `{}`, but: {}", Name(library), Name(failure))
+            }
+            Cause::AskedFor { library, failure: None } => {
+                write!(
+                    f,
+                    "the input asks for the library `{}`, which is only loaded on request",
+                    Name(library)
+                )
+            }
+            Cause::Sanitizer => f.write_str(
+                "this needs a sanitizer's runtime: name the compiler's shared one in LD_PRELOAD, or in \
+                 DYLD_INSERT_LIBRARIES on macOS",
+            ),
             Cause::NotLoaded(library, os) => match (library.file_name(*os), caller.means()) {
                 (Some(file), [_, load, _]) => {
                     write!(f, "this needs {}: load {file} with {load}", library.description())
@@ -154,7 +168,7 @@ fn is_unsafe_to_print(c: char) -> bool {
 }
 
 /// A user's text, kept to one line.
-struct Name<'a>(&'a str);
+pub(crate) struct Name<'a>(pub &'a str);
 
 impl Display for Name<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -4,7 +4,7 @@ pub(crate) mod cpu;
 pub(crate) mod error;
 pub(crate) mod hint;
 pub(crate) mod layout;
-mod message;
+pub(crate) mod message;
 pub(crate) mod names;
 pub(crate) mod platform;
 pub(crate) mod remedy;

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, iter};
 
 use clap::Parser;
-use orcjit::{Caller, Input, JitModule};
+use orcjit::{Caller, Input, JitModule, program};
 
 use self::options::{Command, CommandLine, Options};
 
@@ -69,33 +69,30 @@ fn input<'a>(file: &Path, standard_input: &'a [u8]) -> Input<'a> {
 }
 
 fn jit_with_libraries(options: &Options) -> Outcome<orcjit::Jit> {
-    let jit = options.builder().build()?;
-    for library in &options.load {
-        // The loader would not look in the working directory for a bare name.
-        let path = if library.is_file() { &Path::new(".").join(library) } else { library };
-        // SAFETY: the user asked for this library's code to run.
-        unsafe { jit.load_library(path) }?;
-    }
-    Ok(jit)
+    // SAFETY: the user asked for these libraries' code to run, and for a program that may name others.
+    Ok(unsafe { program::jit(options.builder(), &options.dependencies()) }?)
 }
 
 /// Compiles and links the files. In a lazy module, that includes all that `entry` can reach.
-fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<JitModule> {
+fn link(options: &Options, files: &[PathBuf], entry: Option<&str>) -> Outcome<&'static JitModule> {
     let jit = jit_with_libraries(options)?;
     let piped = standard_input(files)?;
-    progress::while_compiling(|| {
-        let module = jit.add_all(files.iter().map(|file| input(file, &piped)))?;
-        if let Some(entry) = entry {
-            module.address(entry)?;
-        }
-        Ok(module)
-    })
+    let module = progress::while_compiling(|| {
+        // SAFETY: the JIT is from `program::jit`, and none of our threads runs a library's code.
+        let module = unsafe { program::link(&jit, files.iter().map(|file| input(file, &piped))) }?;
+        entry.map_or(Ok(module), |entry| module.address(entry).map(|_| module))
+    })?;
+    for warning in module.warnings() {
+        // If standard error cannot be written, the program should still run.
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
+    Ok(module)
 }
 
 fn check(options: &Options, files: &[PathBuf]) -> Outcome<()> {
     let module = link(options, files, None)?;
     if options.stats {
-        stats::print(&module);
+        stats::print(module);
     }
     Ok(())
 }
@@ -104,8 +101,9 @@ fn run(options: &Options, files: &[PathBuf], arguments: Vec<OsString>) -> Outcom
     if options.stats {
         stats::hook_exit();
     }
-    // The module is never unloaded: other threads may outlive `main`, and `exit` runs the destructors.
-    let module = &*Box::leak(Box::new(link(options, files, Some("main"))?));
+    // SAFETY: no other thread exists yet.
+    unsafe { program::set_name(files[0].as_os_str()) };
+    let module = link(options, files, Some("main"))?;
     if options.stats {
         stats::print_at_exit(module);
     }
@@ -123,7 +121,7 @@ fn emit(
     let compiler = match target {
         Some(triple) => options.builder().build_compiler_for(triple)?,
         // The libraries may have vector routines, which only a JIT can look for.
-        None if options.vector_math && !options.load.is_empty() => {
+        None if options.vector_math && !options.dependencies().is_empty() => {
             jit_with_libraries(options)?.compiler().clone()
         }
         None => options.builder().build_compiler()?,

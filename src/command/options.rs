@@ -3,11 +3,12 @@
 use std::env;
 use std::error::Error;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use orcjit::inkwell::OptimizationLevel;
+use orcjit::program::Dependency;
 use orcjit::{FpContract, Jit, JitBuilder};
 
 /// Compiles and runs LLVM IR.
@@ -24,7 +25,7 @@ pub struct CommandLine {
 pub enum Command {
     /// Link the files, run constructors, `main` and destructors, and exit with `main`'s status
     Run {
-        /// Text, bitcode or objects; `-` is standard input
+        /// Text, bitcode, objects or archives; `-` is standard input
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
         /// The program's arguments
@@ -33,7 +34,7 @@ pub enum Command {
     },
     /// Compile and link the files, and run nothing
     Check {
-        /// Text, bitcode or objects; `-` is standard input
+        /// Text, bitcode, objects or archives; `-` is standard input
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
@@ -83,9 +84,15 @@ pub struct Options {
     /// Whether multiplications and additions fuse
     #[arg(long, global = true, value_name = "MODE", default_value = "on")]
     fp_contract: Contraction,
-    /// A shared library to take symbols from; may be repeated
+    /// A library to take symbols from; may be repeated
     #[arg(long, global = true, value_name = "LIB")]
-    pub load: Vec<PathBuf>,
+    load: Vec<PathBuf>,
+    /// A library by its name, as a linker takes it; may be repeated
+    #[arg(short = 'l', global = true, value_name = "NAME")]
+    libraries: Vec<String>,
+    /// A folder to look in for -l; may be repeated
+    #[arg(short = 'L', global = true, value_name = "DIR")]
+    library_dirs: Vec<PathBuf>,
     /// Compile only what `main` can reach
     #[arg(long, global = true)]
     lazy: bool,
@@ -139,6 +146,15 @@ fn seconds(text: &str) -> Result<Duration, Box<dyn Error + Send + Sync>> {
 }
 
 impl Options {
+    pub fn dependencies(&self) -> Vec<Dependency> {
+        // The loader would not look in the working directory for a bare name.
+        let paths = self
+            .load
+            .iter()
+            .map(|path| if path.is_file() { Path::new(".").join(path) } else { path.clone() });
+        paths.map(Dependency::Path).chain(self.libraries.iter().cloned().map(Dependency::Named)).collect()
+    }
+
     pub fn builder(&self) -> JitBuilder {
         use OptimizationLevel::{Aggressive, Default, Less, None};
         let mut builder = Jit::builder()
@@ -171,6 +187,7 @@ impl Options {
             .map(|mib| u64::from(mib) << 20)
             .into_iter()
             .fold(builder, JitBuilder::memory_limit);
+        builder = self.library_dirs.iter().fold(builder, JitBuilder::library_dir);
         builder = self.cache.iter().fold(builder, JitBuilder::cache_dir);
         self.dump.iter().fold(builder, JitBuilder::dump_dir)
     }

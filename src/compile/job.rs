@@ -11,7 +11,7 @@ use super::phases::Timings;
 use super::split::{Outline, Part};
 use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::ExportedFunction;
-use crate::read::Source;
+use crate::read::{Requests, Source};
 use crate::target::vector_math::VectorRoutines;
 
 /// All that shapes the code, besides the target and the IR. The cache's keys cover every field.
@@ -102,6 +102,7 @@ pub(crate) struct Interface {
     pub locals: LocalNames,
     /// Whether the IR defines nothing at all.
     pub is_empty: bool,
+    pub requests: Requests,
 }
 
 impl Interface {

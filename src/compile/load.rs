@@ -6,7 +6,7 @@ use super::locals::LocalNames;
 use crate::base::error::Result;
 use crate::ffi::context::{Context, Module};
 use crate::prepare::calls;
-use crate::read::{self, Source};
+use crate::read::{self, Requests, Source};
 use crate::target::Target;
 
 /// The context to compile in. That is the one which holds the IR already, if this job may use the IR up.
@@ -44,8 +44,9 @@ pub(super) fn load<'c>(
     let locals =
         locals.map(|global| LocalNames::hash(target.platform.source_name_of_ir(global.name()))).collect();
     let is_empty = module.globals().all(|global| global.is_import()) && !module.has_assembly();
+    let requests = Requests::of_module(&module);
     let assumptions = inlining.import(&mut module, name, target.platform, options.debug_info)?;
-    Ok((module, Interface { imports, assumptions, locals, is_empty, ..Interface::default() }))
+    Ok((module, Interface { imports, assumptions, locals, is_empty, requests, ..Interface::default() }))
 }
 
 /// What a module's own and inline assembly may do that its IR does not show.

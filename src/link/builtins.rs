@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ffi::CString;
 
-use object::macho;
 use object::read::archive::ArchiveFile;
-use object::read::macho::{FatArch, MachOFatFile32};
 
 use super::{Image, Linked, Linker};
 use crate::base::error::{Error, Result};
-use crate::base::platform::{Arch, Platform};
+use crate::base::platform::Platform;
 use crate::base::remedy::Remedy;
+use crate::read::slice_for;
 use crate::runtime::{self, arguments::Arguments};
 use crate::sys;
 use crate::sys::sync::{Lock, Once};
@@ -46,16 +45,6 @@ impl ArchiveIndex {
     fn member(&self, name: &[u8]) -> Option<&'static [u8]> {
         self.0.get(name).copied()
     }
-}
-
-/// macOS's file has an archive for each architecture, and for variants (x86_64h, arm64e) too.
-fn slice_for(file: &[u8], arch: Arch) -> Option<&[u8]> {
-    let Ok(fat) = MachOFatFile32::parse(file) else { return Some(file) };
-    let wanted = match arch {
-        Arch::X86_64 => (macho::CPU_TYPE_X86_64, macho::CPU_SUBTYPE_X86_64_ALL),
-        Arch::AArch64 => (macho::CPU_TYPE_ARM64, macho::CPU_SUBTYPE_ARM64_ALL),
-    };
-    fat.arches().iter().find(|slice| (slice.cputype(), slice.cpusubtype().id()) == wanted)?.data(file).ok()
 }
 
 /// The members that one JIT has linked so far.

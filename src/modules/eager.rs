@@ -10,6 +10,7 @@ use super::inputs::{Compiled, Inputs};
 use super::lazy;
 use super::loaded::{Code, Contents};
 use super::tiers::{EarlyScope, QuickCode};
+use super::warnings::Warning;
 use super::work::Work;
 use crate::base::error::Result;
 use crate::base::names;
@@ -21,12 +22,8 @@ use crate::runtime::tls;
 type Shared = Vec<(Box<[u8]>, Binding)>;
 
 /// The inputs that are IR, each with its name.
-fn named_interfaces<'a>(
-    inputs: &'a [NamedInput<'_>],
-    compiled: &'a [Compiled<'_>],
-) -> Vec<(&'a str, &'a Interface)> {
-    let pairs = inputs.iter().zip(compiled);
-    pairs.filter_map(|((name, _), compiled)| Some((&**name, compiled.interface.as_ref()?))).collect()
+fn named_interfaces<'a>(compiled: &'a [Compiled<'_>]) -> Vec<(&'a str, &'a Interface)> {
+    compiled.iter().filter_map(|compiled| Some((&*compiled.name, compiled.interface.as_ref()?))).collect()
 }
 
 /// The internal names of all inputs. Those of an object are known only if they are functions.
@@ -82,14 +79,21 @@ pub(super) fn load_thunk(
         locals: LocalNames::default(),
         was_empty: false,
         quick: None,
+        noted: Vec::new(),
     })
 }
 
 /// Makes the unit's weak definitions give way to those that the JIT can see already, and gives those.
-fn share_weak(unit: &mut LinkUnit<'_>, importer: &mut Importer<'_>) -> Result<Shared> {
+fn share_weak(
+    unit: &mut LinkUnit<'_>,
+    compiled: &[Compiled<'_>],
+    importer: &mut Importer<'_>,
+) -> Result<Shared> {
     let mut shared = Vec::new();
+    let inline_variables =
+        Vec::from_iter(compiled.iter().flat_map(|input| input.requests.inline_variables.clone()));
     for name in unit.weak_definitions() {
-        shared.extend(importer.bind(&name, Origin::Declared)?.map(|binding| (name, binding)));
+        shared.extend(importer.bind_weak(&name, &inline_variables)?.map(|binding| (name, binding)));
     }
     unit.undefine(|name| importer.bindings.get(name).is_some_and(Option::is_some))?;
     Ok(shared)
@@ -107,7 +111,8 @@ pub(super) fn load(
     let sources = Inputs::new(engine, inputs, recipe)?;
     loop {
         let inlining = Inlining { libraries: &libraries, refuted: &refuted };
-        let compiled = sources.compile(inlining, &mut work)?;
+        let compiled = sources.compile(name, inlining, importer)?;
+        compiled.iter().for_each(|input| work.add(input.work));
         let interfaces = || compiled.iter().filter_map(|compiled| compiled.interface.as_ref());
         let assumptions: Vec<Assumption> =
             interfaces().flat_map(|interface| interface.assumptions.clone()).collect();
@@ -116,10 +121,14 @@ pub(super) fn load(
             let mut stopwatch = Stopwatch::new(name);
             stopwatch.begin(Phase::Link);
             let (Linked { image, symbols, startup }, shared) =
-                link_inputs(engine, name, inputs, &compiled, recipe, importer)?;
+                link_inputs(engine, name, &compiled, recipe, importer).map_err(|error| {
+                    engine.blame_libraries(error, || {
+                        compiled.iter().flat_map(|input| input.requests.libraries.clone()).collect()
+                    })
+                })?;
             work.timings += stopwatch.finish();
             // One input may define what another has inlined from a library.
-            if inputs.len() > 1 && !assumptions.is_empty() {
+            if compiled.len() > 1 && !assumptions.is_empty() {
                 let defined: HashSet<&[u8]> = symbols.iter().map(|symbol| &*symbol.name).collect();
                 wrong.extend(
                     assumptions.into_iter().filter(|assumption| defined.contains(&*assumption.symbol)),
@@ -128,15 +137,17 @@ pub(super) fn load(
             if wrong.is_empty() {
                 let (made_up, symbols): (Vec<_>, _) =
                     symbols.into_iter().partition(|symbol| names::is_made_up(&symbol.name));
-                let exports = exports(engine, inputs, &compiled, symbols, shared)?;
-                for (input, interface) in named_interfaces(inputs, &compiled) {
+                let exports = exports(engine, &compiled, symbols, shared)?;
+                for (input, interface) in named_interfaces(&compiled) {
                     importer.check_calls(input, &interface.imports)?;
                 }
                 let locals = local_names(&compiled, &image);
-                let was_empty = interfaces().filter(|interface| interface.is_empty).count() == inputs.len();
+                let was_empty = interfaces().filter(|interface| interface.is_empty).count() == compiled.len();
                 work.size = image.size();
+                let nested = compiled.iter().filter(|input| input.requests.executable_stack);
+                let noted = nested.map(|input| Warning::executable_stack(&input.name)).collect();
                 let quick = recipe.tier_threshold().map(|threshold| QuickCode {
-                    inputs: sources.keep(inlining),
+                    inputs: sources.keep(compiled, inlining),
                     scope: EarlyScope::new(
                         importer,
                         made_up.into_iter().map(|symbol| (symbol.name, symbol.address)),
@@ -151,6 +162,7 @@ pub(super) fn load(
                     locals,
                     was_empty,
                     quick,
+                    noted,
                 });
             }
         }
@@ -163,18 +175,17 @@ pub(super) fn load(
 fn link_inputs(
     engine: &Engine,
     name: &str,
-    inputs: &[NamedInput<'_>],
     compiled: &[Compiled<'_>],
     recipe: &Recipe,
     importer: &mut Importer<'_>,
 ) -> Result<(Linked, Shared)> {
-    let objects: Vec<(&str, &[u8])> = inputs
+    let objects: Vec<(&str, &[u8])> = compiled
         .iter()
-        .zip(compiled)
-        .flat_map(|((name, _), compiled)| compiled.objects.iter().map(|object| (&**name, &**object)))
+        .flat_map(|compiled| compiled.objects.iter().map(|object| (&*compiled.name, &**object)))
         .collect();
     let mut unit = engine.toolchain.linker.open(name, &objects)?;
-    let shared = if recipe.options.share_weak { share_weak(&mut unit, importer)? } else { Vec::new() };
+    let shared =
+        if recipe.options.share_weak { share_weak(&mut unit, compiled, importer)? } else { Vec::new() };
     let unit = unit.add_members(|name| importer.companion(name))?;
     let interfaces: Option<Vec<&Interface>> =
         compiled.iter().map(|compiled| compiled.interface.as_ref()).collect();
@@ -185,14 +196,13 @@ fn link_inputs(
         }
         _ => Origin::Declared,
     };
-    Ok((link(name, unit, &named_interfaces(inputs, compiled), origin, importer)?, shared))
+    Ok((link(name, unit, &named_interfaces(compiled), origin, importer)?, shared))
 }
 
 /// The module's exports, each with the contract from the input that defines it. Fails if one input
 /// calls another's in a way that can only give garbage.
 fn exports(
     engine: &Engine,
-    inputs: &[NamedInput<'_>],
     compiled: &[Compiled<'_>],
     symbols: Vec<link::DefinedSymbol>,
     shared: Shared,
@@ -222,7 +232,7 @@ fn exports(
     }
     if compiled.len() > 1 {
         let by_name: HashMap<&[u8], &Export> = exports.iter().map(|export| (&*export.name, export)).collect();
-        for (input, interface) in named_interfaces(inputs, compiled) {
+        for (input, interface) in named_interfaces(compiled) {
             for import in &interface.imports {
                 let callee = by_name.get(&*import.name).and_then(|export| export.callee_type());
                 imports::check_call(engine, input, import, callee)?;

@@ -13,7 +13,9 @@ use super::eager;
 use super::imports::{ImportSources, Importer, Origin};
 use super::inlinable::Inlinable;
 use super::lazy::LazyCode;
+use super::libraries::{Autolinked, LibraryOptions};
 use super::loaded::{Kind, LoadedModule};
+use super::members::Archives;
 use super::namespace::Namespace;
 use super::slot::Slot;
 use super::tiers::Scheduler;
@@ -27,6 +29,8 @@ pub(crate) struct Engine {
     pub namespace: Namespace,
     pub toolchain: Toolchain,
     pub addresses: AddressIndex,
+    pub(super) libraries: LibraryOptions,
+    pub(super) autolinked: Autolinked,
     /// How many threads may compile one module.
     pub(super) threads: usize,
     pub(super) scheduler: Arc<Scheduler>,
@@ -79,13 +83,20 @@ impl Recipe {
 }
 
 impl Engine {
-    pub fn new(toolchain: Toolchain, isolates_modules: bool, threads: usize) -> Self {
+    pub fn new(
+        toolchain: Toolchain,
+        isolates_modules: bool,
+        threads: usize,
+        libraries: LibraryOptions,
+    ) -> Self {
         let (namespace, addresses) = (Namespace::new(isolates_modules), AddressIndex::default());
         let scheduler = Scheduler::new(threads);
         Self {
             namespace,
             toolchain,
             addresses,
+            libraries,
+            autolinked: Autolinked::default(),
             threads,
             scheduler,
             modules_added: 0.into(),
@@ -130,16 +141,31 @@ impl Engine {
             let Some(outlined) = self.toolchain.compiler.outline(job)? else { return Ok(None) };
             let wrong = importer.refuted(&outlined.interface.assumptions)?;
             if wrong.is_empty() {
-                return Ok(Some(outlined));
+                return Ok(self.can_link_in_parts(&outlined, importer)?.then_some(outlined));
             }
             refuted.extend(wrong);
         }
     }
 
+    /// Loads the libraries that a module asks for. Members of static ones can only join a whole module.
+    fn can_link_in_parts(&self, outlined: &Outlined, importer: &mut Importer<'_>) -> Result<bool> {
+        self.autolink(&outlined.interface.requests.libraries);
+        let archives = Archives { own: &[], loaded: self.namespace.archives() };
+        let imports =
+            outlined.outline.nodes.iter().filter(|node| node.traits.is_import && !archives.loaded.is_empty());
+        for node in imports {
+            let name = self.toolchain.linker.platform.source_name_of_ir(&node.name);
+            if !archives.definers(name, importer)?.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Reads a runtime library, and binds its imports. One that cannot be split is only linked to.
     pub fn add_inlinable(self: &Arc<Self>, input: &NamedInput<'_>, recipe: &Recipe) -> Result<Inlinable> {
         let ((name, payload), mut importer) = (input, Importer::new(self, &recipe.sources));
-        if matches!(payload, Payload::Object(_)) {
+        if matches!(payload, Payload::Object(_) | Payload::Archive(..)) {
             return Err(Error::format(name, "is an object, and only IR can be inlined"));
         }
         let job = Job {
@@ -148,11 +174,11 @@ impl Engine {
             options: &recipe.options,
         };
         let contents = match self.toolchain.compiler.outline_library(job)? {
-            Some(mut outlined) => {
+            Some(mut outlined) if self.can_link_in_parts(&outlined, &mut importer)? => {
                 outlined.outline.export_all();
                 LazyCode::load(self, name, outlined, recipe, &mut importer)?
             }
-            None => eager::load(self, name, slice::from_ref(input), recipe, &mut importer)?,
+            _ => eager::load(self, name, slice::from_ref(input), recipe, &mut importer)?,
         };
         if let Some(recipe) = recipe.without_routines_for(&contents.exports) {
             return self.add_inlinable(input, &recipe);

@@ -60,7 +60,13 @@ impl Scope<'_> {
         use SupportLibrary::{GnuOpenMp, LlvmOpenMp, VectorMath};
         let (mut causes, mut libraries, mut searches) = (Vec::new(), Vec::new(), 0..MOST_SYMBOLS);
         let tables = self.tables(MODULES_FOR_EXACT);
-        for symbol in symbols {
+        let (sanitizers, symbols): (Vec<_>, Vec<_>) = symbols.iter().partition(|symbol| {
+            ["__asan_", "__hwasan_", "__msan_", "__tsan_", "__ubsan_"]
+                .iter()
+                .any(|prefix| symbol.starts_with(prefix))
+        });
+        causes.extend(sanitizers.first().map(|_| Cause::Sanitizer));
+        for symbol in &symbols {
             let library = SupportLibrary::of_symbol(symbol);
             libraries.extend(library);
             if library.is_none() && searches.next().is_some() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::explain::Scope;
 use super::inlinable::Inlinable;
+use super::namespace::StaticLibrary;
 use super::{Engine, LoadedModule};
 use crate::base::error::{Error, Result};
 use crate::compile::{Assumption, Interface, split_library_symbol};
@@ -136,9 +137,35 @@ impl<'e> Importer<'e> {
     /// An object that defines `name` and must be linked into this module, unless the user defines it.
     pub fn companion(&mut self, name: &[u8]) -> Result<Option<Cow<'static, [u8]>>> {
         let Some(object) = self.engine.toolchain.companion(name)? else { return Ok(None) };
-        let is_users =
-            self.ask_resolver(name)?.is_some() || self.engine.namespace.host_definition(name).is_some();
-        Ok((!is_users).then_some(Cow::Owned(object)))
+        Ok((!self.user_defines(name)?).then_some(Cow::Owned(object)))
+    }
+
+    /// Whether the resolver or the host defines a name.
+    pub fn user_defines(&mut self, name: &[u8]) -> Result<bool> {
+        Ok(self.ask_resolver(name)?.is_some() || self.engine.namespace.host_definition(name).is_some())
+    }
+
+    /// Whether a name is found before the search reaches a static library that the JIT has loaded.
+    pub fn has_before(&self, name: &[u8], library: &StaticLibrary) -> bool {
+        let namespace = &self.engine.namespace;
+        let is_in_module = |name: &[u8]| {
+            namespace.has(name, u64::MAX)
+                || self
+                    .sources
+                    .inlinables
+                    .iter()
+                    .any(|library| library.module.visible_names().any(|own| own == name))
+        };
+        is_in_module(name)
+            || is_in_module(&[tls::PREFIX, name].concat())
+            || namespace.find_in_own_libraries(name, library.position).is_some()
+    }
+
+    /// What a weak definition gives way to, if anything.
+    pub fn bind_weak(&mut self, name: &[u8], inline_variables: &[String]) -> Result<Option<Binding>> {
+        let gives_way =
+            self.engine.libraries.program.is_none() || self.engine.program_gives_way(name, inline_variables);
+        if gives_way { self.bind(name, Origin::Declared) } else { Ok(None) }
     }
 
     /// `None` if nothing defines the name.

@@ -18,6 +18,7 @@ use super::slot::Slot;
 use super::start::StartState;
 use super::symbol_table::SymbolTable;
 use super::tiers::{QuickCode, TieredInput};
+use super::warnings::Warning;
 use super::work::Work;
 use crate::base::error::Result;
 use crate::compile::LocalNames;
@@ -52,6 +53,8 @@ pub(super) struct Contents {
     pub was_empty: bool,
     /// Set if the code is the first of two tiers.
     pub quick: Option<QuickCode>,
+    /// What only its inputs showed to be worth a warning.
+    pub noted: Vec<Warning>,
 }
 
 /// A module in memory, which unloads when its last `Arc` goes. Each module that links to it holds one.
@@ -64,6 +67,9 @@ pub(crate) struct LoadedModule {
     has_been_imported: AtomicBool,
     pub(super) table: Arc<SymbolTable>,
     pub(super) start: StartState,
+    pub(super) noted: Box<[Warning]>,
+    /// Whether it imports `dlopen`.
+    pub(super) opens_libraries: bool,
     /// What its destructors, exit handlers and their kin belong to, if it can have any.
     pub(super) owner: Option<Arc<Owner>>,
     /// What its code may point to, such as the arguments of `main`.
@@ -88,7 +94,7 @@ impl LoadedModule {
         contents: Contents,
         importer: Importer<'_>,
     ) -> Handle {
-        let Contents { code, mut exports, startup, locals, was_empty, quick } = contents;
+        let Contents { code, mut exports, startup, locals, was_empty, quick, noted } = contents;
         exports.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let dependencies: Vec<_> = importer.dependencies.into_values().collect();
         let owner = importer.owner.or_else(|| (!startup.destructors.is_empty()).then(Arc::default));
@@ -102,6 +108,8 @@ impl LoadedModule {
             has_been_imported: false.into(),
             table: Arc::new(SymbolTable { module: name.into(), exports: exports.into(), locals, was_empty }),
             start: StartState::new(startup, &dependencies),
+            noted: noted.into(),
+            opens_libraries: importer.bindings.contains_key(&b"dlopen"[..]),
             owner,
             attachments: Lock::default(),
             thunks: Lock::default(),

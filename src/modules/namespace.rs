@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -12,6 +13,7 @@ use super::imports::Binding;
 use super::symbol_table::SymbolTable;
 use super::{LoadedModule, cycles};
 use crate::base::error::{Error, Result};
+use crate::read::Archive;
 use crate::runtime::tls;
 use crate::sys::sync::{self, Lock};
 use crate::sys::{self, Library};
@@ -37,6 +39,13 @@ impl HostDefinition {
     }
 }
 
+/// An archive that every later module may take members from.
+pub(super) struct StaticLibrary {
+    pub archive: Archive<'static>,
+    /// How many shared libraries were loaded before it, and so are searched first.
+    pub position: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Namespace {
     host_definitions: Lock<HashMap<Box<[u8]>, HostDefinition>>,
@@ -44,7 +53,8 @@ pub(crate) struct Namespace {
     pub(super) exports: Option<ExportIndex>,
     /// Each live module's names, by its number. Only the help in errors reads these.
     pub(super) tables: Lock<BTreeMap<u64, Arc<SymbolTable>>>,
-    libraries: Lock<Vec<Arc<Library>>>,
+    libraries: Lock<Vec<(Arc<Path>, Arc<Library>)>>,
+    archives: Lock<Vec<Arc<StaticLibrary>>>,
     /// Whether the system's vector maths is searched, after all else.
     has_vector_math: AtomicBool,
     /// The control variables that stand for libraries' own thread-locals.
@@ -115,9 +125,32 @@ impl Namespace {
         self.has_vector_math.store(true, Relaxed);
     }
 
-    pub fn add_library(&self, library: Library) {
+    pub(super) fn add_library(&self, path: &Path, library: Library) {
         sys::prepare_unwinders();
-        self.libraries.lock().push(Arc::new(library));
+        self.libraries.lock().push((path.into(), Arc::new(library)));
+    }
+
+    pub(super) fn libraries(&self) -> Vec<(Arc<Path>, Arc<Library>)> {
+        self.libraries.lock().clone()
+    }
+
+    pub fn has_libraries(&self) -> bool {
+        !self.libraries.lock().is_empty()
+    }
+
+    pub(super) fn add_archive(&self, archive: Archive<'static>) {
+        let position = self.libraries.lock().len();
+        self.archives.lock().push(Arc::new(StaticLibrary { archive, position }));
+    }
+
+    pub(super) fn archives(&self) -> Vec<Arc<StaticLibrary>> {
+        self.archives.lock().clone()
+    }
+
+    /// Searches the first `count` libraries, and neither their dependencies nor the process.
+    pub(super) fn find_in_own_libraries(&self, name: &[u8], count: usize) -> Option<usize> {
+        let name = CString::new(name).ok()?;
+        self.libraries().iter().take(count).find_map(|(_, library)| library.find_own(&name))
     }
 
     /// The address that the host gave a name, and the module that holds it, if one does.
@@ -159,10 +192,11 @@ impl Namespace {
 
     /// A symbol's address, and its library unless it is the process's.
     fn search_libraries(&self, name: &CStr) -> Option<(usize, Option<Arc<Library>>)> {
-        let libraries = self.libraries.lock().clone();
+        let libraries = self.libraries();
         // The loader holds its lock around libraries' constructors, which may take ours or fork.
         sync::assert_nothing_held();
-        let in_library = libraries.into_iter().find_map(|library| Some((library.find(name)?, Some(library))));
+        let in_library =
+            libraries.into_iter().find_map(|(_, library)| Some((library.find(name)?, Some(library))));
         let in_vector_math = || self.has_vector_math.load(Relaxed).then(|| sys::find_vector_routine(name))?;
         in_library.or_else(|| Some((sys::find_in_process(name).or_else(in_vector_math)?, None)))
     }

@@ -1,18 +1,26 @@
 //! Reads bytes, or the user's module, into a verified module in our own context, and checks that it is
 //! meant for the target.
 
+mod archive;
 mod glance;
 pub(crate) mod limits;
 mod newer;
 mod payload;
+mod requests;
+mod script;
 mod sniff;
+mod symbols;
 mod text;
 mod upgrade;
 
+pub(crate) use self::archive::{Archive, is_archive, slice_for};
 pub(crate) use self::glance::shows_assembly;
-pub(crate) use self::payload::Payload;
-pub(crate) use self::sniff::is_bitcode;
+pub(crate) use self::payload::{Payload, read_file};
+pub(crate) use self::requests::Requests;
+pub(crate) use self::script::script_inputs;
 use self::sniff::{Content, check_producer, other_language, sniff};
+pub(crate) use self::sniff::{is_bitcode, is_object};
+pub(crate) use self::symbols::ObjectSymbols;
 use self::upgrade::upgrade;
 use crate::base::error::{Error, Result};
 use crate::base::platform::Arch;

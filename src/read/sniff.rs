@@ -84,9 +84,7 @@ fn without_crlf(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
 
 fn other_format(bytes: &[u8]) -> Option<&'static str> {
     Some(match bytes {
-        [b'!', b'<', b'a' | b't', ..] => {
-            "is a static library\nhelp: unpack it with `ar x`, and add its members together"
-        }
+        [b'!', b'<', b'a' | b't', ..] => "is a static library, not IR",
         _ if is_windows_image(bytes) => "is a Windows executable or DLL, not IR",
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => {
             "is a universal binary\nhelp: take one architecture out with `lipo -thin`"

@@ -6,6 +6,8 @@ mod float_state;
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
 #[path = "macos/on_linux.rs"]
 pub(crate) mod macos_on_linux;
+#[cfg(not(target_os = "linux"))]
+mod own_scopes;
 #[cfg(not(any(target_os = "linux", all(windows, target_arch = "aarch64"))))]
 mod plain_stack;
 mod run_once;
@@ -24,6 +26,8 @@ mod os;
 mod os;
 
 pub(crate) use os::*;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use own_scopes::GlobalScope;
 pub(crate) use run_once::AtLeastOnce;
 
 use crate::base::platform::{Arch, Os, Platform};

@@ -35,6 +35,8 @@ mod harness;
 mod help;
 #[cfg(target_os = "linux")]
 mod host;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod libraries;
 #[cfg(target_os = "linux")]
 mod memory;
 mod needs;
@@ -69,6 +71,8 @@ const TABLES: &[&[Test]] = &[
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,
+    #[cfg(all(feature = "cli", target_os = "linux"))]
+    libraries::TESTS,
     #[cfg(target_os = "linux")]
     tiers::TESTS,
     contraction::TESTS,

@@ -113,6 +113,16 @@ class Module:
         library.orcjit_module_section(self._handle, text(name), byref(start), byref(size))
         return string_at(start, size.value) if start else None
 
+    def warnings(self) -> list[str]:
+        """The ways in which this will not behave as an executable would, each with the way round."""
+        found: list[str] = []
+        while True:
+            buffer = Handle(library.orcjit_buffer_free)
+            library.orcjit_module_warning(self._handle, len(found), buffer.out)
+            if not buffer:
+                return found
+            found.append(bytes_of(buffer).decode())
+
     def report(self) -> Report:
         """What compiling and linking this has taken so far."""
 

@@ -51,6 +51,7 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "module_check_call": (c_void_p, c_char_p, c_char_p),
     "module_symbols": (c_void_p, c_void_p),
     "module_section": (c_void_p, c_char_p, c_void_p, c_void_p),
+    "module_warning": (c_void_p, c_size_t, c_void_p),
     "module_report": (c_void_p, c_char_p, c_void_p),
     "module_optimize": (c_void_p, c_size_t, c_void_p),
     "module_optimize_all": (c_void_p,),

@@ -4,6 +4,7 @@ use super::CacheKey;
 use crate::compile::{Artifact, Assumption, Interface};
 use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::{Contract, ExportedFunction};
+use crate::read::Requests;
 
 const MAGIC: &[u8; 8] = b"orcjit\0\0";
 pub(super) const VERSION: u32 = 1;
@@ -29,10 +30,11 @@ const MODULE: &[u8] = b"\0module";
 const LOCALS: &[u8] = b"\0locals";
 const EMPTY: &[u8] = b"\0empty";
 const SHARD: &[u8] = b"\0shard ";
+const REQUESTS: &[u8] = b"\0requests";
 const ALL_IMPORTS: &str = "all imports";
 
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
-    let Interface { exports, imports, lists_all_imports, assumptions, locals, is_empty } =
+    let Interface { exports, imports, lists_all_imports, assumptions, locals, is_empty, requests } =
         &artifact.interface;
     let mut body = Vec::new();
     put(&mut body, &artifact.code);
@@ -55,6 +57,9 @@ pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
     artifact.more_objects.iter().for_each(|object| record(SHARD, object, "", ""));
     if *is_empty {
         record(EMPTY, b"", "", "");
+    }
+    if *requests != Requests::default() {
+        record(REQUESTS, b"", &requests.libraries.join("\0"), &requests.inline_variables.join("\0"));
     }
     if artifact.functions > 0 || *lists_all_imports {
         record(
@@ -91,6 +96,9 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
         } else if first == LOCALS {
             let hashes = second.lines().map(|hash| u32::from_str_radix(hash, 16).ok());
             interface.locals = hashes.collect::<Option<_>>()?;
+        } else if first == REQUESTS {
+            let list = |field: &str| field.split_terminator('\0').map(Into::into).collect();
+            (interface.requests.libraries, interface.requests.inline_variables) = (list(second), list(third));
         } else if first == EMPTY {
             interface.is_empty = true;
         } else if first == MODULE {

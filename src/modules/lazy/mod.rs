@@ -62,7 +62,8 @@ impl LazyCode {
         let Outlined { outline, interface, timings } = outlined;
         let (platform, nodes) = (engine.toolchain.linker.platform, &outline.nodes);
         bind_reachable(name, nodes, platform, importer)
-            .map_err(|error| importer.scope(&[(name, &interface)]).explain(error))?;
+            .map_err(|error| importer.scope(&[(name, &interface)]).explain(error))
+            .map_err(|error| engine.blame_libraries(error, || interface.requests.libraries.clone()))?;
         let mut contracts: HashMap<_, _> =
             interface.exports.into_iter().map(|entry| (entry.name, entry.contract)).collect();
         let (mut node_index, mut exports) = (HashMap::new(), Vec::new());
@@ -72,7 +73,7 @@ impl LazyCode {
             let name = symbol_of(platform, node);
             let contract = contracts.remove(&name);
             if outline.shareable.binary_search(&index).is_ok()
-                && let Some(binding) = importer.bind(&name, Origin::Declared)?
+                && let Some(binding) = importer.bind_weak(&name, &interface.requests.inline_variables)?
             {
                 exports.push(Export::shared(name, &binding, contract)?);
                 continue;
@@ -109,6 +110,7 @@ impl LazyCode {
                         locals,
                         was_empty,
                         quick: None,
+                        noted: Vec::new(),
                     });
                 }
                 Progress::BlockedOn(pending) => compile_all(pending)?,

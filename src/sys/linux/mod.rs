@@ -2,6 +2,7 @@
 
 mod cpu;
 mod eh_frame_hdr;
+mod global_scope;
 mod icache;
 mod libmvec;
 mod libunwind;
@@ -11,14 +12,17 @@ mod memory;
 mod placeholder;
 mod process;
 mod register_frame;
+mod shared_object;
 mod slab_library;
 mod stack;
+mod symbol_library;
 mod unwind;
 
 pub(super) use libc::__errno_location as errno_location;
 
 pub(crate) use cpu::{aarch64_features, ifunc_arguments};
 pub(crate) use eh_frame_hdr::code_span;
+pub(crate) use global_scope::{GlobalScope, set_program_name};
 pub(crate) use libmvec::find_vector_routine;
 pub(crate) use loader::watch_loader_across_forks;
 pub(crate) use local_statics::keep_local_statics;

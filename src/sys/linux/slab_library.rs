@@ -5,7 +5,7 @@
 //! is no one place to register with. The library is a file of headers alone; all its segments are
 //! zero-filled, and we rewrite the headers after loading it.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::mem::offset_of;
@@ -58,11 +58,9 @@ struct LibraryFile {
     /// The null symbol alone. Its first byte is also the string table.
     symbols: [u64; 3],
     hash: [u32; 4],
-    /// Set once the library is loaded, to tell a new library from one that was loaded before.
-    claimed: u64,
 }
 
-const _: () = assert!(size_of::<LibraryFile>() == 64 + 56 * HEADER_COUNT + 96 + 24 + 16 + 8);
+const _: () = assert!(size_of::<LibraryFile>() == 64 + 56 * HEADER_COUNT + 96 + 24 + 16);
 
 /// The start of `struct link_map` in `<link.h>`.
 #[repr(C)]
@@ -142,7 +140,6 @@ impl LibraryFile {
             symbols: [0; 3],
             // One bucket and one chain, both empty.
             hash: [1, 1, 0, 0],
-            claimed: 0,
         }
     }
 
@@ -188,8 +185,8 @@ impl SlabLibrary {
             libunwind::find_if_loaded();
             let mut file = memory_file(c"jit-slab", size_of::<LibraryFile>()).ok()?;
             file.write_all(contents.bytes()).ok()?;
-            // SAFETY: the file holds a `LibraryFile`.
-            unsafe { open(&unique_path(&file).ok()?) }
+            // SAFETY: a `LibraryFile` has no code.
+            unsafe { open_from_memory(&file, libc::RTLD_LOCAL) }
         })??;
         let (hdr, lanes) = (base + size_of::<LibraryFile>(), base + prefix_size);
         let library = Self { handle, base, eh_frame_hdr: hdr..hdr + hdr_size, space: lanes..lanes + space };
@@ -241,31 +238,31 @@ impl SlabLibrary {
     }
 }
 
-/// Loads a library, and gives its handle and its base address.
+/// Loads a library from a file in memory, and gives its handle and its base address. `scope` is `RTLD_LOCAL`
+/// or `RTLD_GLOBAL`.
 ///
 /// # Safety
-/// The file at `path` holds a [`LibraryFile`].
-unsafe fn open(path: &CStr) -> Option<(NonNull<c_void>, usize)> {
-    let mut map = ptr::null_mut::<LinkMap>();
-    // SAFETY: the library has no code to run. `dlinfo` gives the loader's record of a live handle,
-    // whose name is a C string on the heap and whose base is where the `LibraryFile` is, writable.
+/// The library has no code to run.
+pub(super) unsafe fn open_from_memory(file: &File, scope: c_int) -> Option<(NonNull<c_void>, usize)> {
+    let (path, mut map) = (unique_path(file).ok()?, ptr::null_mut::<LinkMap>());
+    // SAFETY: the caller's promise. `dlinfo` gives the loader's record of a live handle, whose name is a C
+    // string on the heap.
     unsafe {
-        let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL))
-        else {
+        let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | scope)) else {
             // The message is not left for the host's next `dlerror`.
             libc::dlerror();
             return None;
         };
         let found = libc::dlinfo(handle.as_ptr(), libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) == 0;
-        // Inode numbers of files in memory wrap around, and the loader then returns the old library.
-        if !found || ptr::replace(&raw mut (*((*map).base as *mut LibraryFile)).claimed, 1) == 1 {
-            libc::dlclose(handle.as_ptr());
-            return None;
-        }
         // The descriptor is about to be closed, and its number may next be a pipe's or a terminal's.
         // Debuggers and symbolisers would block on reading that. They skip a library with no name.
         // The store is atomic because `dl_iterate_phdr` may be showing the name to another thread.
-        AtomicU8::from_ptr((*map).name.cast()).store(0, Release);
+        // A name that is gone already is that of an older library, which the loader returns when the inode
+        // numbers of files in memory wrap around.
+        if !found || AtomicU8::from_ptr((*map).name.cast()).swap(0, Release) == 0 {
+            libc::dlclose(handle.as_ptr());
+            return None;
+        }
         Some((handle, (*map).base))
     }
 }

@@ -31,3 +31,12 @@ pub(crate) use super::unix::signals::{may_be_in_signal_handler, spawn_without_si
 pub(crate) fn find_vector_routine(_: &std::ffi::CStr) -> Option<usize> {
     None
 }
+
+/// # Safety
+/// No other thread reads the program's name.
+pub(crate) unsafe fn set_program_name(name: &std::ffi::OsStr) {
+    if let Ok(name) = std::ffi::CString::new(name.as_encoded_bytes()) {
+        // SAFETY: the caller's promise, and the text is never freed.
+        unsafe { libc::setprogname(name.into_raw()) }
+    }
+}

@@ -42,6 +42,15 @@ impl Library {
         .map_err(|error| error.to_string())
     }
 
+    /// Windows has no private libraries.
+    ///
+    /// # Safety
+    /// As for `open`.
+    pub unsafe fn open_for_all(path: &Path) -> Result<Self, String> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::open(path) }
+    }
+
     /// # Safety
     /// As for `open`.
     unsafe fn load(path: &Path, flags: u32) -> io::Result<Self> {
@@ -69,6 +78,11 @@ impl Library {
         // SAFETY: with this flag the address is only compared, and `handle` is a place for the result.
         unsafe { GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, address.cast(), &mut handle) };
         NonNull::new(handle).map(Self)
+    }
+
+    /// As `find`, which never searches a DLL's dependencies.
+    pub fn find_own(&self, name: &CStr) -> Option<usize> {
+        self.find(name)
     }
 
     /// Finds what the library exports.

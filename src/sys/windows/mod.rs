@@ -35,3 +35,9 @@ pub(crate) use super::plain_stack::StackMemory;
 pub(crate) fn find_vector_routine(_: &std::ffi::CStr) -> Option<usize> {
     None
 }
+
+/// Microsoft's C runtime puts no name in its messages.
+///
+/// # Safety
+/// None is needed here, unlike on Unix.
+pub(crate) unsafe fn set_program_name(_: &std::ffi::OsStr) {}
