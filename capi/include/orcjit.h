@@ -264,7 +264,8 @@ orcjit_error *orcjit_jit_define_data(const orcjit_jit *jit, const char *name, co
 orcjit_error *orcjit_jit_watch(const orcjit_jit *jit, orcjit_watch **out);
 
 // Loads a shared library, which runs its constructors, for modules that are added from now on. A
-// name with no directory is searched for as the OS does.
+// name with no directory is searched for as the OS does. The file may also be a linker script, or a
+// static archive, from which each later module takes the members that it needs.
 orcjit_error *orcjit_jit_load_library(const orcjit_jit *jit, const char *path);
 
 // Creates a compiler with the JIT's target and options.
@@ -298,6 +299,10 @@ orcjit_error *orcjit_module_section(const orcjit_module *module,
                                     const char *name,
                                     const void **out,
                                     size_t *size);
+
+// Gives one of the ways in which the module will not behave as an executable would, as text that names the
+// cause and the way round. `index` counts from 0. Past the last one, the call succeeds with a null `out`.
+orcjit_error *orcjit_module_warning(const orcjit_module *module, size_t index, orcjit_buffer **out);
 
 // Reads a figure of what adding the module has taken. A lazy module's figures grow as lookups compile
 // more of it. The keys are:

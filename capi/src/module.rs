@@ -91,7 +91,11 @@ pub unsafe extern "C" fn orcjit_module_section(
 /// Gives one of the ways in which the module will not behave as an executable would, as text that names the
 /// cause and the way round. `index` counts from 0. Past the last one, the call succeeds with a null `out`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn orcjit_module_warning(module: *const Module, index: usize, out: *mut *mut Buffer) -> *mut Error {
+pub unsafe extern "C" fn orcjit_module_warning(
+    module: *const Module,
+    index: usize,
+    out: *mut *mut Buffer,
+) -> *mut Error {
     // SAFETY: the header's rules.
     unsafe {
         produce(out, || {

@@ -15,13 +15,13 @@ use super::inlinable::Inlinable;
 use super::lazy::LazyCode;
 use super::libraries::{Autolinked, LibraryOptions};
 use super::loaded::{Kind, LoadedModule};
-use super::members::Archives;
+use super::members::{Archives, PROFILE_COUNTERS, PROFILE_RUNTIME};
 use super::namespace::Namespace;
 use super::slot::Slot;
 use super::tiers::Scheduler;
 use super::toolchain::Toolchain;
 use crate::base::error::{Error, Result};
-use crate::compile::{Assumption, InlineLibrary, Inlining, Job, JobInput, Options, Outlined};
+use crate::compile::{Assumption, InlineLibrary, Inlining, Job, JobInput, Options, Outline, Outlined};
 use crate::link::{Image, Linked};
 use crate::read::Payload;
 
@@ -151,10 +151,13 @@ impl Engine {
     fn can_link_in_parts(&self, outlined: &Outlined, importer: &mut Importer<'_>) -> Result<bool> {
         self.autolink(&outlined.interface.requests.libraries);
         let archives = Archives { own: &[], loaded: self.namespace.archives() };
-        let imports =
-            outlined.outline.nodes.iter().filter(|node| node.traits.is_import && !archives.loaded.is_empty());
-        for node in imports {
-            let name = self.toolchain.linker.platform.source_name_of_ir(&node.name);
+        if archives.loaded.is_empty() {
+            return Ok(true);
+        }
+        let Outline { nodes, sections, .. } = &outlined.outline;
+        let imports = nodes.iter().filter(|node| node.traits.is_import);
+        let imports = imports.map(|node| self.toolchain.linker.platform.source_name_of_ir(&node.name));
+        for name in imports.chain(sections.contains(PROFILE_COUNTERS.as_bytes()).then_some(PROFILE_RUNTIME)) {
             if !archives.definers(name, importer)?.is_empty() {
                 return Ok(false);
             }

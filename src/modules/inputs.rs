@@ -7,7 +7,7 @@ use object::Object;
 
 use super::engine::{Engine, NamedInput, Recipe};
 use super::imports::Importer;
-use super::members::{Archives, MemberId, Selection};
+use super::members::{Archives, MemberId, PROFILE_COUNTERS, Selection};
 use super::tiers::KeptSource;
 use super::work::Work;
 use crate::base::error::{Error, Result};
@@ -54,7 +54,7 @@ impl<'a> Compiled<'a> {
 
     pub fn has_profile_counters(&self) -> bool {
         let mut files = self.objects.iter().filter_map(|object| object::File::parse(&**object).ok());
-        files.any(|file| file.section_by_name("__llvm_prf_cnts").is_some())
+        files.any(|file| file.section_by_name(PROFILE_COUNTERS).is_some())
     }
 }
 

@@ -14,6 +14,10 @@ use crate::base::platform::Platform;
 use crate::read::{Archive, ObjectSymbols};
 use crate::runtime::{self, companions};
 
+/// On Linux, code with this section does not refer to the profile runtime. clang's driver passes `-u` for it.
+pub(super) const PROFILE_COUNTERS: &str = "__llvm_prf_cnts";
+pub(super) const PROFILE_RUNTIME: &[u8] = b"__llvm_profile_runtime";
+
 /// An archive's position among all that are searched, and a member's position in it.
 pub(super) type MemberId = (usize, usize);
 
@@ -83,9 +87,8 @@ impl Selection {
     fn add(&mut self, symbols: ObjectSymbols, input: &Compiled<'_>) {
         self.defined.extend(symbols.defined);
         self.wanted.extend(symbols.needed.into_iter().filter(|name| self.seen.insert(name.clone())));
-        // On Linux, nothing refers to the profile runtime. clang's driver passes `-u` for it.
         if input.has_profile_counters() {
-            self.wanted.push(b"__llvm_profile_runtime".as_slice().into());
+            self.wanted.push(PROFILE_RUNTIME.into());
         }
     }
 

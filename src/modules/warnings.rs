@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::LoadedModule;
+use super::members::PROFILE_RUNTIME;
 use crate::base::message::Name;
 use crate::base::platform::Os;
 use crate::sys;
@@ -92,7 +93,7 @@ impl LoadedModule {
         }
         let has_counters =
             [&b"__llvm_prf_names"[..], b"__DATA,__llvm_prf_names"].map(|name| self.section(name));
-        if has_counters.iter().any(Option::is_some) && self.export(b"__llvm_profile_runtime").is_none() {
+        if has_counters.iter().any(Option::is_some) && self.export(PROFILE_RUNTIME).is_none() {
             warn(
                 format!(
                     "{module} has profile counters and no profile runtime, so no profile will be written"

@@ -54,7 +54,8 @@ impl SearchPath {
     /// libstdc++ or libgomp in a folder of its own.
     pub fn find_versioned(&self, name: &str) -> Option<PathBuf> {
         let stem = format!("lib{name}.so.");
-        self.folders.iter().find_map(|folder| {
+        let loaders = env::var_os("LD_LIBRARY_PATH");
+        self.folders.iter().cloned().chain(loaders.iter().flat_map(env::split_paths)).find_map(|folder| {
             let versions = fs::read_dir(folder).ok()?.flatten().filter_map(|entry| {
                 let file = entry.file_name().into_string().ok()?;
                 let parts = file.strip_prefix(&stem)?.split('.').map(|part| part.parse::<u32>().ok());
