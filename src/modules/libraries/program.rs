@@ -51,10 +51,13 @@ impl ProgramScope {
                 Ok(library) => return Ok(library),
                 Err(reason) => reason,
             };
-            let is_new = |symbol: &Box<[u8]>| {
-                self.promises.lock().as_ref().is_some_and(|made| made.iter().all(|old| old.symbol != *symbol))
+            let is_new = |symbol: &[u8]| {
+                self.promises
+                    .lock()
+                    .as_ref()
+                    .is_some_and(|made| made.iter().all(|old| *old.symbol != *symbol))
             };
-            match GlobalScope::missing_symbol(&reason).filter(is_new) {
+            match GlobalScope::missing_symbol(&reason).filter(|symbol| is_new(symbol)) {
                 Some(symbol) if self.scope.promise(&symbol) => {
                     let promise = Promise { symbol, library: path.to_owned(), reason };
                     self.promises.lock().get_or_insert_default().push(promise);
