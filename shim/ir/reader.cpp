@@ -26,8 +26,10 @@ struct ReadRequest {
   Sink Message;
   Sink SourceLine;
   uint32_t Line, Column;
+  /// Which of a bitcode file's modules to read, and how many it turns out to have.
+  uint32_t Index, Count;
 };
-static_assert(sizeof(ReadRequest) == 72);
+static_assert(sizeof(ReadRequest) == 80);
 
 auto layoutOverride(const ReadRequest &R) {
   return [&R](StringRef, StringRef Original) -> std::optional<std::string> {
@@ -75,8 +77,14 @@ extern "C" Module *orcjit_shim_read_text(LLVMContext *Context, Bytes Text, ReadR
 /// Reads the globals and leaves function bodies in `Bitcode`, which must outlive the module or
 /// the call of `orcjit_shim_finish_bitcode`.
 extern "C" Module *orcjit_shim_read_bitcode(LLVMContext *Context, Bytes Bitcode, ReadRequest *R) {
-  auto M = getLazyBitcodeModule(MemoryBufferRef(Bitcode.str(), ""), *Context, false, false,
-                                ParserCallbacks(layoutOverride(*R)));
+  auto List = getBitcodeModuleList(MemoryBufferRef(Bitcode.str(), ""));
+  if (!List || R->Index >= List->size()) {
+    R->Message.put(List ? "it holds no module" : toString(List.takeError()));
+    return nullptr;
+  }
+  R->Count = List->size();
+  auto M =
+      (*List)[R->Index].getLazyModule(*Context, false, false, ParserCallbacks(layoutOverride(*R)));
   if (M)
     return M->release();
   R->Message.fail(M.takeError());

@@ -19,9 +19,11 @@ struct ReadRequest<'a> {
     source_line: Sink<'a>,
     line: u32,
     column: u32,
+    index: u32,
+    count: u32,
 }
 
-const _: () = assert!(size_of::<ReadRequest>() == 72);
+const _: () = assert!(size_of::<ReadRequest>() == 80);
 
 type Reader = unsafe extern "C" fn(LLVMContextRef, Bytes<'_>, &mut ReadRequest<'_>) -> LLVMModuleRef;
 
@@ -75,12 +77,14 @@ pub(crate) struct Parsed<'c> {
     pub original_layout: String,
 }
 
+/// Reads the input's module at `index`, and tells how many modules it has.
 fn read<'c>(
     reader: Reader,
     context: &'c Context,
     input: &[u8],
     layout: &str,
-) -> Result<Parsed<'c>, SyntaxError> {
+    index: u32,
+) -> Result<(Parsed<'c>, u32), SyntaxError> {
     let (mut original_layout, mut message, mut source_line) = (Vec::new(), Vec::new(), Vec::new());
     let mut reading = ReadRequest {
         layout: Bytes::of(layout),
@@ -89,6 +93,8 @@ fn read<'c>(
         source_line: Sink::append(&mut source_line),
         line: 0,
         column: 0,
+        index,
+        count: 1,
     };
     // SAFETY: the context is live. The readers are not safe on arbitrary bytes, so this also relies on the
     // input. Text has passed `read::text::check`, which refuses what is known to crash the parser. Bitcode
@@ -96,11 +102,11 @@ fn read<'c>(
     // its reader against other damage (https://github.com/llvm/llvm-project/issues/74556). That is a known
     // hole in our safe API, which `docs/input.md` states.
     let raw = unsafe { reader(context.raw, Bytes::of(input), &mut reading) };
-    let ReadRequest { line, column, .. } = reading;
+    let ReadRequest { line, column, count, .. } = reading;
     if raw.is_null() {
         return Err(SyntaxError { message: text(&message), line, column, source_line });
     }
-    Ok(Parsed { module: Module::own(raw, context), original_layout: text(&original_layout) })
+    Ok((Parsed { module: Module::own(raw, context), original_layout: text(&original_layout) }, count))
 }
 
 pub(crate) fn read_text<'c>(
@@ -108,7 +114,7 @@ pub(crate) fn read_text<'c>(
     input: &[u8],
     layout: &str,
 ) -> Result<Parsed<'c>, SyntaxError> {
-    read(orcjit_shim_read_text, context, input, layout)
+    Ok(read(orcjit_shim_read_text, context, input, layout, 0)?.0)
 }
 
 /// A module whose bitcode reader has yet to take its last step. That step recurses and may verify, so the
@@ -119,15 +125,26 @@ fn unreadable(message: String) -> SyntaxError {
     SyntaxError { message, ..SyntaxError::default() }
 }
 
+/// Reads bitcode that holds one module.
 pub(crate) fn read_bitcode<'c, 'input>(
     context: &'c Context,
     input: &'input [u8],
     layout: &str,
 ) -> Result<Unfinished<'c, 'input>, SyntaxError> {
-    let parsed = read(orcjit_shim_read_bitcode, context, input, layout)?;
+    Ok(read_bitcode_module(context, input, layout, 0)?.0)
+}
+
+/// Reads the module at `index`, and tells how many modules the bitcode holds.
+pub(crate) fn read_bitcode_module<'c, 'input>(
+    context: &'c Context,
+    input: &'input [u8],
+    layout: &str,
+    index: u32,
+) -> Result<(Unfinished<'c, 'input>, u32), SyntaxError> {
+    let (parsed, count) = read(orcjit_shim_read_bitcode, context, input, layout, index)?;
     // SAFETY: the module is live, and so is `input`, which it reads from.
     checked(|failure| unsafe { orcjit_shim_read_bodies(parsed.module.raw, failure) }).map_err(unreadable)?;
-    Ok(Unfinished(parsed, PhantomData))
+    Ok((Unfinished(parsed, PhantomData), count))
 }
 
 impl<'c> Unfinished<'c, '_> {

@@ -29,7 +29,8 @@ use crate::ffi::context::{Context, LayoutFacts, Module};
 use crate::ffi::fatal::Failure;
 use crate::ffi::llvm_version;
 use crate::ffi::reader::{
-    ModuleView, Nesting, Parsed, SyntaxError, Verified, bitcode_producer, read_bitcode, read_text,
+    ModuleView, Nesting, Parsed, SyntaxError, Verified, bitcode_producer, read_bitcode, read_bitcode_module,
+    read_text,
 };
 use crate::ffi::unchecked::UncheckedModule;
 use crate::target::Target;
@@ -116,6 +117,8 @@ pub(crate) fn copy(name: &str, source: Source<'_>) -> Result<Vec<u8>> {
     }
 }
 
+/// Bitcode may hold several modules, which are linked into one. ThinLTO moves vtables to a second module
+/// when it compiles for whole-program devirtualisation or for control-flow integrity.
 pub(crate) fn read<'c>(
     context: &'c Context,
     name: &str,
@@ -123,7 +126,32 @@ pub(crate) fn read<'c>(
     target: &Target,
     debug_info: bool,
 ) -> Result<Module<'c>> {
-    let layout = target.data_layout();
+    let (mut module, count) = read_module(context, name, (source, 0), target, debug_info)?;
+    for index in 1..count {
+        let (other, _) = read_module(context, name, (source, index), target, debug_info)?;
+        // LLVM's linker would leave out the `linkonce` definitions that nothing uses yet.
+        let unused = other.globals().filter(|global| !(global.is_used() && global.has_comdat()));
+        unused.for_each(|global| global.make_link_once_weak());
+        module.link_in(other);
+        if let Some(Failure { reason, .. }) = context.take_error() {
+            return Err(Error::format(
+                name,
+                format!("holds modules that cannot be linked together: {reason}"),
+            ));
+        }
+    }
+    Ok(module)
+}
+
+/// Reads the source's module at `index`, and tells how many modules it holds.
+fn read_module<'c>(
+    context: &'c Context,
+    name: &str,
+    (source, index): (Source<'_>, u32),
+    target: &Target,
+    debug_info: bool,
+) -> Result<(Module<'c>, u32)> {
+    let (layout, mut count) = (target.data_layout(), 1);
     let unreadable = |error| syntax_error(name, error);
     let from_copy = |bytes: &[u8]| {
         context.discard_value_names();
@@ -150,7 +178,9 @@ pub(crate) fn read<'c>(
                 check_producer(&bitcode_producer(bytes), llvm_version()[0])
                     .map_err(|reason| Error::format(name, reason))?;
                 context.discard_value_names();
-                let unfinished = read_bitcode(context, bytes, layout).map_err(unreadable)?;
+                let unfinished;
+                (unfinished, count) =
+                    read_bitcode_module(context, bytes, layout, index).map_err(unreadable)?;
                 check_for_verifier(name, unfinished.view())?;
                 unfinished.finish(debug_info).map_err(unreadable)?
             }
@@ -173,7 +203,7 @@ pub(crate) fn read<'c>(
         module.strip_debug_info();
     }
     module.is_unchecked = source.is_unchecked();
-    Ok(module)
+    Ok((module, count))
 }
 
 fn parse<'c>(context: &'c Context, name: &str, text: &[u8], layout: &str) -> Result<Parsed<'c>> {
