@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::splitting::is_stack_map_label;
 use crate::ffi::context::Module;
 use crate::ffi::values::{Global, Linkage, TypeKind};
 use crate::runtime::tls;
@@ -14,6 +15,7 @@ pub(super) fn adapt(module: &Module<'_>) {
         } else if !global.is_thread_local()
             && global.linkage() != Linkage::ExternalWeak
             && global.name() != b"__ImageBase"
+            && !is_stack_map_label(global)
         {
             // Only `dllimport` makes COFF code load an address from a slot, and so reach any distance. The
             // imports that are left out above get a slot from LLVM or from the link, or need none.

@@ -1,6 +1,7 @@
 //! Decides whether a module still means the same when its definitions are in separate objects.
 
 use crate::ffi::context::Module;
+use crate::ffi::values::Global;
 
 /// Whether nothing that the IR leaves unsaid ties the module's definitions to one object. References that
 /// no relocation can express are found later, by [`Module::outline`].
@@ -14,13 +15,20 @@ pub(crate) fn can_be_tiered(module: &Module<'_>) -> bool {
     !uses_section_bounds(module) && !has_stack_maps(module)
 }
 
-/// A runtime reads a module's stack maps as one table, when the module is added.
+/// Whether this names the label that the code generator puts on an object's stack maps. It is local to that
+/// object. Mach-O adds the first underscore itself.
+pub(super) fn is_stack_map_label(global: Global<'_>) -> bool {
+    matches!(global.name(), b"__LLVM_StackMaps" | b"\x01__LLVM_StackMaps" | b"_LLVM_StackMaps")
+}
+
+/// A runtime reads a module's stack maps as one table, when the module is added. A call with a `deopt` bundle
+/// makes an entry too, and then only the use of the label shows that the table matters.
 fn has_stack_maps(module: &Module<'_>) -> bool {
     let intrinsics =
         [&b"llvm.experimental.stackmap"[..], b"llvm.experimental.patchpoint", b"llvm.experimental.gc."];
     module.functions().any(|function| {
         function.has_collector() || intrinsics.iter().any(|prefix| function.name().starts_with(prefix))
-    })
+    }) || module.globals().any(is_stack_map_label)
 }
 
 /// A frontend lists the globals that only assembly names in `llvm.used` or `llvm.compiler.used`.
