@@ -1,5 +1,6 @@
 //! A module that is compiled and linked whole when it is added.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::iter;
 
@@ -9,6 +10,7 @@ use super::imports::{self, Binding, Importer, Origin};
 use super::inputs::{Compiled, Inputs};
 use super::lazy;
 use super::loaded::{Code, Contents};
+use super::operators;
 use super::tiers::{EarlyScope, QuickCode};
 use super::warnings::Warning;
 use super::work::Work;
@@ -186,7 +188,8 @@ fn link_inputs(
     let mut unit = engine.toolchain.linker.open(name, &objects)?;
     let shared =
         if recipe.options.share_weak { share_weak(&mut unit, compiled, importer)? } else { Vec::new() };
-    let unit = unit.add_members(|name| importer.companion(name))?;
+    let replaced = LazyCell::new(|| operators::defined_in(&objects));
+    let unit = unit.add_members(|name| importer.companion(name, &|form| replaced.contains(&form)))?;
     let interfaces: Option<Vec<&Interface>> =
         compiled.iter().map(|compiled| compiled.interface.as_ref()).collect();
     let declared = interfaces.and_then(|interfaces| Interface::declared_names(&interfaces));

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use super::explain::Scope;
 use super::inlinable::Inlinable;
 use super::namespace::StaticLibrary;
+use super::operators::{self, Provider};
 use super::{Engine, LoadedModule};
 use crate::base::error::{Error, Result};
 use crate::compile::{Assumption, Interface, split_library_symbol};
 use crate::link::Builtins;
 use crate::prepare::calls::{self, DeclaredImport};
 use crate::runtime::handlers::Owner;
+use crate::runtime::operators::Form;
 use crate::runtime::{companions, tls};
 use crate::sys::sync;
 
@@ -135,9 +137,37 @@ impl<'e> Importer<'e> {
     }
 
     /// An object that defines `name` and must be linked into this module, unless the user defines it.
-    pub fn companion(&mut self, name: &[u8]) -> Result<Option<Cow<'static, [u8]>>> {
-        let Some(object) = self.engine.toolchain.companion(name)? else { return Ok(None) };
-        Ok((!self.user_defines(name)?).then_some(Cow::Owned(object)))
+    /// `is_replaced` is as for [`operators::needs_companion`].
+    pub fn companion(
+        &mut self,
+        name: &[u8],
+        is_replaced: &dyn Fn(Form) -> bool,
+    ) -> Result<Option<Cow<'static, [u8]>>> {
+        let ir = match operators::form_of(name) {
+            Some(form) if !operators::needs_companion(form, is_replaced, self)? => None,
+            Some(form) => operators::source(form),
+            None => match companions::source(name) {
+                Some(_) if self.user_defines(name)? => None,
+                ir => ir,
+            },
+        };
+        let Some(ir) = ir else { return Ok(None) };
+        if companions::looks_names_up(name) {
+            let libraries = ImportSources { resolver: None, ..self.sources.clone() };
+            self.owner.get_or_insert_default().keep_libraries(Box::new(libraries));
+        }
+        Ok(Some(Cow::Owned(self.engine.toolchain.companion(name, &ir)?)))
+    }
+
+    /// Who would supply `name`. It is not bound, and so keeps nothing loaded.
+    pub fn provider(&mut self, name: &[u8]) -> Result<Provider> {
+        Ok(if self.ask_resolver(name)?.is_some() {
+            Provider::Resolver
+        } else if self.user_defines(name)? {
+            Provider::Host
+        } else {
+            Provider::of(name, self.search(name, Origin::Declared)?.as_ref(), &self.engine.namespace)
+        })
     }
 
     /// Whether the resolver or the host defines a name.

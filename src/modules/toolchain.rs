@@ -7,7 +7,6 @@ use crate::base::error::Result;
 use crate::compile::{Dispatcher, Inlining, Job, JobInput, Options};
 use crate::link::{Builtins, Linker, Tools};
 use crate::read::Source;
-use crate::runtime::companions;
 use crate::sys::sync::Lock;
 
 pub(crate) struct Toolchain {
@@ -43,14 +42,13 @@ impl Toolchain {
         self.compiler.own_object(job)
     }
 
-    /// The object that must be linked into each module that uses `name`, if there is one.
-    pub(super) fn companion(&self, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Some(ir) = companions::source(name) else { return Ok(None) };
+    /// The object of the companion `name`, whose IR is `ir`.
+    pub(super) fn companion(&self, name: &[u8], ir: &str) -> Result<Vec<u8>> {
         if let Some(object) = self.companions.lock().get(name) {
-            return Ok(Some(object.clone()));
+            return Ok(object.clone());
         }
-        let object = self.compile_own(&ir)?;
+        let object = self.compile_own(ir)?;
         self.companions.lock().insert(name.into(), object.clone());
-        Ok(Some(object))
+        Ok(object)
     }
 }

@@ -88,7 +88,8 @@ impl Pool {
     }
 }
 
-/// All the slabs of one JIT.
+/// All the slabs of one JIT. Clones share them.
+#[derive(Clone)]
 pub(crate) struct Slabs {
     lane_size: usize,
     pool: Arc<Lock<Pool>>,

@@ -2,6 +2,8 @@
 //! `libc_nonshared.a` is into each library. Because a module has its own copy of `atexit`, that copy can
 //! tell the runtime which module a handler belongs to.
 
+use super::trampolines;
+
 /// The symbol that each link binds to the module's [`Owner`](super::handlers::Owner).
 pub(crate) const OWNER: &[u8] = b"__orcjit_owner";
 
@@ -21,6 +23,7 @@ pub(crate) fn source(name: &[u8]) -> Option<String> {
         "__tlregdtor" => ("ptr %f", "thread_exit", "ptr %f, ptr null"),
         "__dso_handle" => return Some("@__dso_handle = weak hidden constant i64 0".into()),
         "__truncxfbf2" => return Some(X87_TO_BFLOAT.into()),
+        trampolines::ADJUST => return Some(with_owner("ptr", name, "ptr %memory", "trampoline")),
         _ => return None,
     };
     Some(registrar(name, parameters, helper, arguments))
@@ -38,6 +41,23 @@ pub(super) fn registrar(name: &str, parameters: &str, helper: &str, arguments: &
            ret i32 0
          }}"
     )
+}
+
+/// The IR of a function that passes the module's owner and its own `parameters` to `__orcjit_{helper}`.
+pub(super) fn with_owner(result: &str, name: &str, parameters: &str, helper: &str) -> String {
+    format!(
+        "@__orcjit_owner = external global i8
+         declare {result} @__orcjit_{helper}(ptr, {parameters})
+         define weak hidden {result} @{name}({parameters}) {{
+           %result = call {result} @__orcjit_{helper}(ptr @__orcjit_owner, {parameters})
+           ret {result} %result
+         }}"
+    )
+}
+
+/// Whether the companion `name` looks names up while the module runs.
+pub(crate) fn looks_names_up(name: &[u8]) -> bool {
+    matches!(name, b"dlsym" | b"GetProcAddress")
 }
 
 /// The conversion from `x86_fp80` to `bfloat`, which compiler-rt lacks. It goes through a `double`.

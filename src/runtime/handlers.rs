@@ -3,7 +3,6 @@
 //! The C library cannot remove a module's entries from its own lists in less than linear time, and on
 //! some platforms not at all. So the C library gets one hook for each event, and the lists are here.
 
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::mem::transmute;
@@ -13,11 +12,11 @@ use std::sync::{Arc, Weak};
 
 use once_cell::race::OnceBox;
 
+use super::services::{Libraries, Module, Services};
 use crate::sys::sync::Lock;
 use crate::sys::{self, AtLeastOnce};
 
-/// A loaded module, whose real type belongs to a higher layer.
-pub(super) type AnyModule = dyn Any + Send + Sync;
+pub(super) type AnyModule = dyn Module;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(dead_code, reason = "Windows has no `fork`")]
@@ -83,21 +82,40 @@ struct HandlerList {
 static HANDLERS: Lock<HandlerList> =
     Lock::new(HandlerList { handlers: BTreeMap::new(), count: 0, exit_hooked: false });
 
-/// Identifies the module that registers a handler or creates a pthread key, as `__dso_handle` does a
-/// shared library.
+/// Identifies the module that calls the runtime, to register a handler or look a name up for example, as
+/// `__dso_handle` does a shared library.
 #[derive(Default)]
 pub(crate) struct Owner {
     module: OnceBox<Weak<AnyModule>>,
+    services: OnceBox<Box<dyn Services>>,
+    libraries: OnceBox<Box<Libraries>>,
     ids: Lock<std::collections::BinaryHeap<HandlerId>>,
 }
 
-// The module is set once, and is only ever used to keep it loaded, so no panic can leave it half-changed.
+// The trait objects are set once, and no panic can leave what is behind them half-changed.
 impl std::panic::RefUnwindSafe for Owner {}
+impl std::panic::UnwindSafe for Owner {}
 
 impl Owner {
     /// Names the module. This must happen before any of its code can run.
     pub fn attach(&self, module: Weak<AnyModule>) {
+        if let Some(module) = module.upgrade() {
+            self.services.get_or_init(|| Box::new(module.services()));
+        }
         self.module.get_or_init(|| Box::new(module));
+    }
+
+    pub(super) fn services(&self) -> &dyn Services {
+        &**self.services.get().expect("the module is attached before its code runs")
+    }
+
+    /// Keeps the module's runtime libraries, in which its code may look names up.
+    pub fn keep_libraries(&self, libraries: Box<Libraries>) {
+        self.libraries.get_or_init(|| Box::new(libraries));
+    }
+
+    pub(super) fn libraries(&self) -> Option<&Libraries> {
+        Some(&**self.libraries.get()?)
     }
 
     pub(super) fn module(&self) -> Option<Weak<AnyModule>> {

@@ -3,17 +3,21 @@
 pub(crate) mod arguments;
 mod atomics;
 pub(crate) mod companions;
+mod complex;
 mod half;
 pub(crate) mod handlers;
+pub(crate) mod operators;
 pub(crate) mod os;
 pub(crate) mod panics;
+pub(crate) mod services;
 mod thread;
 pub(crate) mod tls;
+pub(crate) mod trampolines;
 
 use crate::base::platform::Arch;
 use crate::sys;
 
-/// The address of the builtin called `name`, if orcjit implements it itself.
+/// The address of the builtin called `name`, unless it is to come from compiler-rt.
 pub(crate) fn function(name: &[u8]) -> Option<usize> {
     let name = str::from_utf8(name).ok()?;
     if let Some(address) = os::function(name) {
@@ -26,7 +30,17 @@ pub(crate) fn function(name: &[u8]) -> Option<usize> {
         "orcjit_at_exit" => handlers::at_exit as _,
         "orcjit_at_quick_exit" => handlers::at_quick_exit as _,
         "orcjit_at_thread_exit" => handlers::at_thread_exit as _,
-        _ => return atomics::function(name),
+        "orcjit_trampoline" => trampolines::thunk as _,
+        _ => return complex::function(name).or_else(|| atomics::function(name)),
     };
     Some(address as usize)
+}
+
+/// The calling thread's copy of a thread-local.
+///
+/// # Safety
+/// `control` is the address of a control variable in a loaded module.
+pub(crate) unsafe fn thread_local_address(control: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { tls::get_address(control as *const _) as usize }
 }

@@ -29,6 +29,7 @@ use crate::compile::{Options, Outline, Outlined, Part, Phase, Stopwatch, symbol_
 use crate::ffi::excerpt::Role;
 use crate::link::Startup;
 use crate::runtime::handlers::Owner;
+use crate::runtime::operators::Form;
 use crate::sys::sync::Lock;
 
 /// The nodes of a part, by their index in the outline.
@@ -42,6 +43,8 @@ pub(super) struct LazyCode {
     node_index: HashMap<Box<[u8]>, usize>,
     /// What was bound when the module was added.
     pub bindings: Bindings,
+    /// The forms of `operator new` and `delete` that were then found to need a companion.
+    operator_companions: Vec<Form>,
     /// For the names that only a compiled part shows to be needed.
     sources: ImportSources,
     /// The imports that have bodies, which are among those names. `None` if assembly may name any other.
@@ -61,7 +64,7 @@ impl LazyCode {
     ) -> Result<Contents> {
         let Outlined { outline, interface, timings } = outlined;
         let (platform, nodes) = (engine.toolchain.linker.platform, &outline.nodes);
-        bind_reachable(name, nodes, platform, importer)
+        let operator_companions = bind_reachable(name, nodes, platform, importer)
             .map_err(|error| importer.scope(&[(name, &interface)]).explain(error))
             .map_err(|error| engine.blame_libraries(error, || interface.requests.libraries.clone()))?;
         let mut contracts: HashMap<_, _> =
@@ -95,6 +98,7 @@ impl LazyCode {
             outline: Arc::new(outline),
             options: recipe.options.clone(),
             bindings: importer.bindings.clone(),
+            operator_companions,
             sources: recipe.sources.clone(),
             owner: Arc::clone(importer.owner.get_or_insert_default()),
         };
@@ -197,9 +201,7 @@ impl LazyCode {
             if !self.outline.shareable.is_empty() {
                 unit.undefine(|symbol| self.bindings.get(symbol).is_some_and(Option::is_some))?;
             }
-            let unit = unit.add_members(|symbol| {
-                if self.node_index.contains_key(symbol) { Ok(None) } else { importer.companion(symbol) }
-            })?;
+            let unit = unit.add_members(|symbol| self.companion(engine, symbol, &mut importer))?;
 
             // The code generator calls helpers by name, and the module may define them itself.
             let unplanned = unit.imports().iter().filter_map(|import| self.uncompiled_node(&import.name));

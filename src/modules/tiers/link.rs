@@ -9,8 +9,9 @@ use crate::base::error::{Error, Result};
 use crate::link::Linked;
 use crate::modules::imports::{Binding, Dependencies, ImportSources, Importer, Origin};
 use crate::modules::symbol_table::SymbolTable;
-use crate::modules::{Engine, LoadedModule, lazy};
+use crate::modules::{Engine, LoadedModule, lazy, operators};
 use crate::runtime::handlers::Owner;
+use crate::runtime::operators::Form;
 
 /// What a name was bound to when the module was added. The module itself keeps that loaded.
 enum Bound {
@@ -99,8 +100,12 @@ impl TieredInput {
         let (name, objects) = (&*self.name, [(&*self.name, object)]);
         let mut importer =
             Importer::for_later_part(engine, &scope.sources, scope.number, Arc::clone(&scope.owner));
+        let is_replaced = |form: Form| {
+            let name = form.name().into_bytes();
+            operators::is_replacement(&name, scope.known(&name).flatten().as_ref())
+        };
         let unit = engine.toolchain.linker.open(name, &objects)?.add_members(|symbol| {
-            if scope.known(symbol).is_some() { Ok(None) } else { importer.companion(symbol) }
+            if scope.known(symbol).is_some() { Ok(None) } else { importer.companion(symbol, &is_replaced) }
         })?;
         let bindings: Vec<_> = unit
             .imports()

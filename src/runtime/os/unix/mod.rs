@@ -1,6 +1,7 @@
-//! POSIX's `pthread_atfork` and pthread keys, which Linux and macOS share.
+//! POSIX's `pthread_atfork`, pthread keys, `dlsym` and `dladdr`, which Linux and macOS share.
 
 mod keys;
+mod loader;
 
 use std::cell::Cell;
 
@@ -13,7 +14,7 @@ use crate::sys::{self, AtLeastOnce};
 pub(super) fn function(name: &str) -> Option<usize> {
     match name {
         "__orcjit_at_fork" => Some(at_fork as *const () as usize),
-        _ => keys::function(name),
+        _ => keys::function(name).or_else(|| loader::function(name)),
     }
 }
 
@@ -22,7 +23,7 @@ pub(crate) fn companion(name: &str) -> Option<String> {
     match name {
         "pthread_atfork" | "__register_atfork" => Some(registrar(name, HANDLERS, "fork", HANDLERS)),
         "pthread_key_create" => Some(key_function(name, CREATE_KEY, "%error")),
-        _ => None,
+        _ => loader::companion(name),
     }
 }
 

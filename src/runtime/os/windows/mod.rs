@@ -1,14 +1,24 @@
 //! What modules need on Windows. It has no `fork` and no pthread keys, so the items for those are empty.
 
 #[cfg(target_arch = "x86_64")]
+mod loader;
+#[cfg(target_arch = "x86_64")]
 pub(crate) mod msvc;
 
 use std::ffi::c_void;
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) use self::msvc::{companion, function};
 use crate::runtime::handlers::Owner;
 use crate::runtime::tls::Native;
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn function(name: &str) -> Option<usize> {
+    msvc::function(name).or_else(|| loader::function(name))
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn companion(name: &str) -> Option<String> {
+    msvc::companion(name).or_else(|| loader::companion(name))
+}
 
 /// JITLink cannot link for Windows on Arm, so no module ever asks for a function there.
 #[cfg(target_arch = "aarch64")]

@@ -7,6 +7,7 @@ mod security;
 mod statics;
 mod stdio;
 
+use crate::runtime::operators::Form;
 use crate::runtime::os::soft_float;
 
 /// Looks a name up among symbols of the host's own C runtime.
@@ -108,82 +109,35 @@ const THREAD_LOCAL_INITIALIZERS: &str = r#"
       ret void
     }"#;
 
-/// `operator new` and `delete`. As the standard asks, each form calls the plainer one, which the
-/// module may have replaced.
+/// `operator new` and `delete`. The plainest forms call the C runtime's allocator, and the others call those.
 fn allocation(name: &str) -> Option<String> {
-    let (operator, rest) = name.split_at_checked(name.find('@')?)?;
-    let (is_new, is_array) = match operator {
-        "??2" => (true, false),
-        "??_U" => (true, true),
-        "??3" => (false, false),
-        "??_V" => (false, true),
-        _ => return None,
-    };
-    let stem = if is_new { "@YAPEAX_K" } else { "@YAXPEAX" };
-    let mut rest = rest.strip_prefix(stem)?.strip_suffix("@Z")?;
-    let mut take = |prefixes: &[&str]| {
-        prefixes.iter().find_map(|prefix| rest.strip_prefix(prefix)).map(|after| rest = after).is_some()
-    };
-    const ALIGNMENT: &str = "W4align_val_t@std@@";
-    let sized = !is_new && take(&["_K"]);
-    let aligned = take(&[ALIGNMENT]);
-    let nothrow = take(&["AEBUnothrow_t@std@@", "AEBUnothrow_t@1@"]);
-    if !rest.is_empty() {
-        return None;
+    let form = Form::of(name.as_bytes()).filter(|form| form.is_msvc)?;
+    if let Some(forwarder) = form.forwarder() {
+        return Some(forwarder);
     }
-
-    let only = |condition: bool, text: &'static str| if condition { text } else { "" };
-    let (result, first) = if is_new { ("ptr", "i64 %x") } else { ("void", "ptr %x") };
-    let arguments = format!("{first}{}", only(aligned, ", i64 %alignment"));
-    let head = format!(
-        "define weak hidden {result} @\"{name}\"({first}{}{}{})",
-        only(sized, ", i64 %size"),
-        only(aligned, ", i64 %alignment"),
-        only(nothrow, ", ptr %tag")
-    );
-    let plainer = if sized || nothrow {
-        operator
-    } else if is_new {
-        "??2"
-    } else {
-        "??3"
-    };
-    let callee = match (sized || nothrow || is_array, is_new) {
-        (true, _) => format!("@\"{plainer}{stem}{}@Z\"", only(aligned, ALIGNMENT)),
-        (false, true) => format!("@{}malloc", only(aligned, "_aligned_")),
-        (false, false) => format!("@{}free", only(aligned, "_aligned_")),
-    };
-    let call = format!("{result} {callee}({arguments})");
-    let body = match (is_new, nothrow, is_array) {
-        (false, ..) => format!("{{ call {call}  ret void }}"),
-        (true, false, true) => format!("{{ %block = call {call}  ret ptr %block }}"),
-        (true, true, _) => format!(
-            "personality ptr @__CxxFrameHandler3 {{
-               %block = invoke {call} to label %done unwind label %dispatch
-             done: ret ptr %block
-             dispatch: %switch = catchswitch within none [label %any] unwind to caller
-             any: %pad = catchpad within %switch [ptr null, i32 64, ptr null]
-               catchret from %pad to label %failed
-             failed: ret ptr null
-             }}
-             declare i32 @__CxxFrameHandler3(...)"
-        ),
-        (true, false, false) => format!(
-            "{{ br label %try
-             try: %block = call {call}
-               %failed = icmp eq ptr %block, null
-               br i1 %failed, label %handler, label %done
-             handler: %freed = call i32 @_callnewh(i64 %x)
-               %again = icmp ne i32 %freed, 0
-               br i1 %again, label %try, label %throw
-             throw: call void @\"?_Xbad_alloc@std@@YAXXZ\"()  unreachable
-             done: ret ptr %block
-             }}
-             declare i32 @_callnewh(i64)
-             declare void @\"?_Xbad_alloc@std@@YAXXZ\"()"
-        ),
-    };
-    Some(format!("declare {call}\n{head} {body}"))
+    let (prefix, alignment) = if form.is_aligned { ("_aligned_", ", i64 %alignment") } else { ("", "") };
+    let head = format!("define weak hidden {}", form.prototype());
+    if !form.is_new {
+        let call = format!("void @{prefix}free(ptr %x)");
+        return Some(format!("declare {call}\n{head} {{ call {call}  ret void }}"));
+    }
+    let call = format!("ptr @{prefix}malloc(i64 %x{alignment})");
+    Some(format!(
+        "declare {call}
+         {head} {{
+           br label %try
+         try: %block = call {call}
+           %failed = icmp eq ptr %block, null
+           br i1 %failed, label %handler, label %done
+         handler: %freed = call i32 @_callnewh(i64 %x)
+           %again = icmp ne i32 %freed, 0
+           br i1 %again, label %try, label %throw
+         throw: call void @\"?_Xbad_alloc@std@@YAXXZ\"()  unreachable
+         done: ret ptr %block
+         }}
+         declare i32 @_callnewh(i64)
+         declare void @\"?_Xbad_alloc@std@@YAXXZ\"()"
+    ))
 }
 
 /// The `float` functions that Microsoft's headers define inline, by calling the versions for `double`.
