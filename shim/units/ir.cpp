@@ -20,5 +20,7 @@
 #include "../ir/reader.cpp"
 #include "../ir/survey.cpp"
 #include "../ir/tiers.cpp"
+#include "../ir/trampolines.cpp"
+#include "../ir/type_tests.cpp"
 #include "../workarounds/bfloat.cpp"
 #include "../workarounds/module_flags.cpp"

@@ -106,8 +106,11 @@ impl Tools {
         optimize::run(optimizer, &mut module, options).map_err(failed)?;
         quick.as_ref().inspect(|quick| quick.finish(&mut module));
         stopwatch.begin(Phase::Generate);
-        if options.share_weak && !matches!(output, Output::Ir) {
-            prepare::finish_sharing(&module, target);
+        if !matches!(output, Output::Ir) {
+            prepare::lower_trampolines(&mut module, target).map_err(failed)?;
+            if options.share_weak {
+                prepare::finish_sharing(&module, target);
+            }
         }
         let functions = module.functions().filter(|function| !function.is_import()).count() as u32;
         let generator = generators

@@ -1,13 +1,39 @@
 //! Changes to IR that delete or replace values, and so can leave a handle dangling.
 
+use super::bytes::Bytes;
+use super::context::Module;
 use super::llvm::core::LLVMReplaceAllUsesWith;
-use super::llvm::prelude::LLVMValueRef;
+use super::llvm::prelude::{LLVMModuleRef, LLVMValueRef};
 use super::values::{Call, Function, Global, Instruction};
 
 unsafe extern "C" {
     fn orcjit_shim_bridge_call(call: LLVMValueRef, callee: LLVMValueRef);
     fn orcjit_shim_bridge_indirect_call(call: LLVMValueRef, callee: LLVMValueRef);
     fn orcjit_shim_expand_bfloat_truncation(truncation: LLVMValueRef);
+    fn orcjit_shim_has_type_checks(module: LLVMModuleRef) -> bool;
+    fn orcjit_shim_lower_type_tests(module: LLVMModuleRef);
+    fn orcjit_shim_lower_trampolines(module: LLVMModuleRef, helper: Bytes<'_>) -> bool;
+}
+
+impl Module<'_> {
+    /// Whether the module's code acts on a type test, and so changes with
+    /// [`lower_type_tests`](Self::lower_type_tests).
+    pub fn has_type_checks(&self) -> bool {
+        // SAFETY: the module is live and valid.
+        unsafe { orcjit_shim_has_type_checks(self.raw) }
+    }
+
+    /// Makes each type test true, and each type-checked load a plain one.
+    pub fn lower_type_tests(&mut self) {
+        // SAFETY: the module is live and valid, and no handle into it is live.
+        unsafe { orcjit_shim_lower_type_tests(self.raw) }
+    }
+
+    /// Makes trampolines plain data, for which `helper` gives a callable address. Tells whether there were any.
+    pub fn lower_trampolines(&mut self, helper: &str) -> bool {
+        // SAFETY: the module is live and valid, and no handle into it is live.
+        unsafe { orcjit_shim_lower_trampolines(self.raw, Bytes::of(helper)) }
+    }
 }
 
 impl<'m> Call<'m> {

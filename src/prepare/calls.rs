@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::interface;
+use super::{interface, lto};
 use crate::base::platform::{Os, Platform};
 use crate::ffi::context::Module;
 
@@ -16,12 +16,15 @@ pub(crate) struct DeclaredImport {
 
 pub(crate) fn declared_imports(module: &Module<'_>, platform: Platform) -> Vec<DeclaredImport> {
     let imports = module.globals().filter(|global| global.is_import() && global.is_used());
+    let type_checks =
+        module.has_type_checks().then(|| DeclaredImport { name: lto::TYPE_CHECKS.into(), calls: Vec::new() });
     imports
         .filter(|global| !global.name().starts_with(b"llvm."))
         .map(|global| DeclaredImport {
             name: platform.source_name_of_ir(global.name()).into(),
             calls: global.call_signatures(),
         })
+        .chain(type_checks)
         .collect()
 }
 

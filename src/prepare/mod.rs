@@ -8,7 +8,9 @@ pub(crate) mod calls;
 mod check;
 mod cpu;
 pub(crate) mod interface;
+pub(crate) mod lto;
 mod splitting;
+mod trampolines;
 mod vectors;
 
 use std::collections::HashMap;
@@ -17,6 +19,7 @@ pub(crate) use self::adapt::bypass_thread_local_aliases;
 pub(crate) use self::cpu::KnownAttributes;
 use self::interface::ExportedFunction;
 pub(crate) use self::splitting::{can_be_split, can_be_tiered};
+pub(crate) use self::trampolines::lower_trampolines;
 use crate::base::platform::Os;
 use crate::ffi::context::Module;
 use crate::ffi::fatal::Failure;
@@ -71,6 +74,7 @@ fn prepare(
     known: &mut KnownAttributes,
     will_be_split: bool,
 ) -> Result<(Vec<ExportedFunction>, Refusals), Failure> {
+    lto::lower(module);
     // Each refusal costs another check of the whole module.
     let most_refusals = if will_be_split { 64 } else { 0 };
     let mut refusals = Refusals::new();
