@@ -1,5 +1,6 @@
 // Readies a module to be cut into parts, which are compiled apart from each other.
 #include "../bytes.h"
+#include "../link/linker_names.h"
 #include "labels.h"
 
 #include "llvm/IR/Constants.h"
@@ -7,6 +8,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 using namespace orcjit;
@@ -124,6 +126,13 @@ public:
           if (pinsItsFunction(I))
             Pinned.insert(G);
         }
+      // A later part's link would give such a name a meaning of its own.
+      if (any_of(Out, [&](uint32_t Target) {
+            return isDefinedByEachLink(Globals[Target]->getName());
+          })) {
+        Pinned.insert(G);
+        NeedsOneObject = true;
+      }
       if (IsRelative && isa<GlobalVariable>(G))
         Tables.insert(G);
       else
@@ -159,6 +168,17 @@ bool hasFixedContent(const GlobalValue &G) {
          (isa<Function>(G) || (Variable && Variable->isConstant()));
 }
 
+/// Whether C++'s guard variable lets the initialiser of `Variable` run only once.
+bool hasGuard(const GlobalValue &Variable) {
+  StringRef Name = Variable.getName();
+  std::string Mangled = Name.consume_front("_Z") ? Name.str() : (Twine(Name.size()) + Name).str();
+  return Variable.getParent()->getNamedValue("_ZGV" + Mangled);
+}
+
+bool isDeduplicated(const GlobalValue &G) {
+  return G.hasComdat() && G.getComdat()->getSelectionKind() != Comdat::NoDeduplicate;
+}
+
 /// Whether the module keeps a local name for `G`, or none at all.
 bool isLocal(const GlobalValue &G) {
   return G.hasLocalLinkage() || (!G.hasName() && !G.isDeclarationForLinker());
@@ -172,6 +192,29 @@ void promote(GlobalValue &G, StringRef Marker, uint32_t Index) {
   G.setVisibility(GlobalValue::HiddenVisibility);
 }
 } // namespace
+
+/// Whether weak linkage alone would not make one copy of two inputs' COMDATs. A COMDAT may have
+/// members that are strong, that differ between copies or that are in a list which the linker
+/// gathers, and it may have a constructor.
+extern "C" bool orcjit_shim_needs_comdats(Module *M) {
+  // On Windows, a module is only divided if it is the only input.
+  if (Triple(M->getTargetTriple()).isOSBinFormatCOFF())
+    return false;
+  for (const GlobalValue &G : M->global_values())
+    if (isDeduplicated(G) &&
+        (G.hasExternalLinkage() || GlobalValue::isInterposableLinkage(G.getLinkage()) ||
+         (G.hasSection() && !G.getSection().starts_with(".text"))))
+      return true;
+  for (StringRef Name : {"llvm.global_ctors", "llvm.global_dtors"})
+    if (auto *List = M->getNamedGlobal(Name); List && List->hasInitializer())
+      for (const Value *Entry : List->getInitializer()->operands()) {
+        Constant *Data = cast<Constant>(Entry)->getAggregateElement(2);
+        auto *Key = Data ? dyn_cast<GlobalValue>(Data->stripPointerCasts()) : nullptr;
+        if (Key && !Key->hasLocalLinkage() && !hasGuard(*Key))
+          return true;
+      }
+  return false;
+}
 
 /// Lists the globals, and promotes the local ones. Returns false, and changes nothing, if a
 /// reference cannot cross objects. With `HasQuickCode` that does not matter, since no part defines

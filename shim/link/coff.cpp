@@ -3,6 +3,7 @@
 #include "coff.h"
 
 #include <map>
+#include <set>
 
 using namespace llvm;
 using namespace llvm::jitlink;
@@ -67,12 +68,14 @@ void reachImports(Graph &Unit) {
 /// The sections `name$suffix` lie together in the order of their suffixes, so that code can walk
 /// from a marker in the first to one in the last. `.CRT` is split by table, since Rust tells its
 /// tables apart by name.
-void joinGroups(LinkGraph &G) {
+Error joinGroups(LinkGraph &G) {
+  joinSections(G);
   std::map<StringRef, Section *> ByName;
   for (Section &S : G.sections())
     if (size_t Dollar = S.getName().find('$'); Dollar != 0 && Dollar != StringRef::npos)
       ByName[S.getName()] = &S;
   uint64_t Next = uint64_t(1) << 62;
+  std::set<StringRef> Groups;
   for (auto [Name, S] : ByName) {
     for (Block *B : blocksInOrder(*S)) {
       B->setAddress(orc::ExecutorAddr(alignToBlock(Next, *B)));
@@ -80,21 +83,28 @@ void joinGroups(LinkGraph &G) {
     }
     StringRef Group = Name.starts_with(".CRT$") ? Name.take_front(7) : Name.split('$').first;
     G.mergeSections(sectionLike(G, Group, S->getMemProt(), S->getMemLifetime()), *S, true);
+    Groups.insert(Group);
   }
+  joinSections(G);
+  for (StringRef Group : Groups)
+    if (Error E = keepTogether(G, *G.findSectionByName(Group)))
+      return E;
+  return Error::success();
 }
 } // namespace
 
-void coff::prepare(Graph &Unit) {
+Error coff::prepare(Graph &Unit) {
   LinkGraph &G = *Unit.G;
   for (Symbol *S : G.external_symbols())
     if (nameOf(*S) == ImageBaseName)
       Unit.ImageBase = S;
   reachImports(Unit);
-  joinGroups(G);
+  unlistLostSections(Unit);
   if (Unit.ImageBase) {
     G.makeAbsolute(*Unit.ImageBase, orc::ExecutorAddr());
     Unit.ImageBase->setLive(true);
   }
+  return joinGroups(G);
 }
 
 void coff::setImageBase(LinkGraph &G, Graph &Unit, uint64_t Base) {

@@ -35,7 +35,11 @@ llvm::Expected<std::unique_ptr<LinkGraph>> read(llvm::MemoryBufferRef Object, Se
                                                 Graph &Unit);
 
 /// coff.cpp: adds thunks and joins grouped sections. The imports must still be external.
-void prepare(Graph &Unit);
+llvm::Error prepare(Graph &Unit);
+
+/// groups.cpp: takes the associative sections of COMDATs that lost out of lists such as `.CRT$XCU`.
+/// A reference to one of their local symbols would otherwise keep them there.
+void unlistLostSections(Graph &Unit);
 
 /// coff.cpp: resolves image-relative edges. The graph must have its addresses.
 void setImageBase(LinkGraph &G, Graph &Unit, uint64_t Base);

@@ -61,6 +61,9 @@ extern "C" void orcjit_shim_deregister_from_debugger(uint64_t Key) {
 /// block's offset in the object.
 extern "C" void orcjit_shim_graph_mark_blocks(Graph *Unit, Bytes Prefix) {
   LinkGraph &G = *Unit->G;
+  // The tools are only shown ELF, and in COFF a mark would keep a COMDAT that lost.
+  if (!G.getTargetTriple().isOSBinFormatELF())
+    return;
   // The objects' numbers by the address at which each ends.
   std::map<const char *, uint32_t> Numbers;
   for (uint32_t Number = 0; Number < Unit->Objects.size(); ++Number)

@@ -3,8 +3,6 @@
 #include "coff.h"
 #include "session.h"
 
-#include "llvm/ADT/SetVector.h"
-
 using namespace llvm;
 using namespace llvm::jitlink;
 using namespace orcjit;
@@ -65,13 +63,16 @@ Error define(Graph &Into, StringRef Name, Definition New) {
 
 /// Reads an object, makes its global symbols local, and merges it into the graph.
 Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
-  // LLVM needs the object aligned, and `hideIfuncs` changes it, so it is copied.
+  // LLVM needs the object aligned, and the workarounds change it, so it is copied.
   auto Copy = WritableMemoryBuffer::getNewUninitMemBuffer(Object.size(), Name, Align(16));
   if (!Copy)
     return failure("out of memory");
   llvm::copy(Object, Copy->getBufferStart());
   auto IfuncNames = hideIfuncs(Copy->getBuffer());
-  size_t EarlierFunctions = Into.Functions.size();
+  auto Parked = parkAliases(*Copy);
+  if (!Parked)
+    return Parked.takeError();
+  size_t EarlierFunctions = Into.Functions.size(), EarlierDisplaced = Into.Displaced.size();
   auto Parsed = S.Jit->getTargetTriple().isOSBinFormatCOFF()
                     ? coff::read(Copy->getMemBufferRef(), S, Into)
                     : createLinkGraphFromObject(Copy->getMemBufferRef() ORCJIT_AND_POOL(S.names()));
@@ -79,6 +80,8 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     return Parsed.takeError();
   Into.Objects.push_back(std::move(Copy));
   LinkGraph &G = **Parsed;
+  if (Error E = findParkedAliases(Into, G, *Parked))
+    return E;
   if (Error E = checkGraph(Into, G))
     return E;
   auto Ifuncs = addIfuncStubs(G, IfuncNames);
@@ -88,7 +91,7 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
     Into.NameCount += Sym->hasName();
     // Mach-O's assembler starts each section with a label `ltmpN`.
     if (Sym->isDefined() && Sym->isCallable() && Sym->hasName() &&
-        !nameOf(*Sym).starts_with("ltmp"))
+        isAllocated(Sym->getBlock().getSection()) && !nameOf(*Sym).starts_with("ltmp"))
       Into.Functions.push_back({Sym, nameOf(*Sym), Sym->getScope() == Scope::Local});
     if (Sym->getScope() == Scope::Local || !Sym->hasName())
       return;
@@ -113,6 +116,8 @@ Error add(Graph &Into, Session &S, StringRef Name, StringRef Object) {
       Global.second.Sym = Moved[Global.second.Sym];
     for (NamedFunction &F : drop_begin(Into.Functions, EarlierFunctions))
       F.Sym = Moved[F.Sym];
+    for (auto &Alias : drop_begin(Into.Displaced, EarlierDisplaced))
+      Alias.first = Moved[Alias.first];
     for (Ifunc &I : Ifuncs)
       I = {Moved[I.Slot], Moved[I.Resolver]};
     Into.Merged.push_back(std::move(*Parsed));
@@ -171,14 +176,11 @@ void resolveAmongObjects(Graph &Unit) {
           E.setTarget(*Winner);
 }
 
-/// Whether JITLink or coff.cpp defines a name during the link, so that it is no import.
+/// Whether a name is defined during the link, so that it is no import.
 bool isSynthetic(LinkGraph &G, StringRef Name) {
   if (coff::is(G))
     return Name == coff::ImageBaseName;
-  if (Name.consume_front("__start_") || Name.consume_front("__stop_"))
-    return G.findSectionByName(Name);
-  return Name == "_GLOBAL_OFFSET_TABLE_" || Name.starts_with("section$start$") ||
-         Name.starts_with("section$end$");
+  return Name == "_GLOBAL_OFFSET_TABLE_" || isBound(G, Name);
 }
 } // namespace
 
@@ -205,15 +207,20 @@ extern "C" bool orcjit_shim_graph_add(Graph *Unit, Session *S, Bytes Name, Bytes
 /// use is weak. More objects may be added afterwards, and the list taken again.
 extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
   resolveAmongObjects(*Unit);
-  SetVector<Symbol *> Used;
+  // What only a COMDAT that lost refers to need not exist.
+  DenseSet<Block *> Unused = findUnusedBlocks(*Unit);
+  MapVector<Symbol *, bool> IsNeeded;
   for (Block *B : Unit->G->blocks())
     if (isLinked(B->getSection()))
       for (Edge &E : B->edges())
-        if (E.getTarget().isExternal() && !isSynthetic(*Unit->G, nameOf(E.getTarget())))
-          Used.insert(&E.getTarget());
-  Unit->Imports.assign(Used.begin(), Used.end());
-  for (Symbol *S : Unit->Imports)
-    Out.put((Twine(char(S->isWeaklyReferenced())) + nameOf(*S)).str());
+        if (E.getTarget().isExternal())
+          IsNeeded[&E.getTarget()] |= !Unused.contains(B);
+  Unit->Imports.clear();
+  for (auto [S, Needed] : IsNeeded)
+    if (!isSynthetic(*Unit->G, nameOf(*S))) {
+      Unit->Imports.push_back(S);
+      Out.put((Twine(char(S->isWeaklyReferenced() || !Needed)) + nameOf(*S)).str());
+    }
 }
 
 extern "C" void orcjit_shim_graph_weak_definitions(Graph *Unit, Sink Out) {
@@ -235,10 +242,12 @@ extern "C" void orcjit_shim_graph_undefine(Graph *Unit, const Bytes *Names, size
 }
 
 /// Gives the last list's names their addresses, and keeps all that the objects define.
-extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
+extern "C" bool orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses, Sink Failure) {
   LinkGraph &G = *Unit->G;
-  if (coff::is(G))
-    coff::prepare(*Unit);
+  if (!coff::is(G))
+    joinSections(G);
+  if (Error E = coff::is(G) ? coff::prepare(*Unit) : defineBounds(*Unit))
+    return Failure.fail(std::move(E));
   for (Symbol *S : Unit->Imports)
     G.makeAbsolute(*S, orc::ExecutorAddr(*Addresses++));
   keepLowCallsIndirect(G);
@@ -248,14 +257,15 @@ extern "C" void orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses) {
     Entry.second.Sym->setLive(true);
   // COFF's reader has marked its other blocks as live already.
   if (coff::is(G))
-    return;
+    return true;
   for (Section &S : G.sections())
     for (Block *B : S.blocks())
       if (S.getName().ends_with("eh_frame")) {
         // Padding between two records would read as the table's end.
         B->setAlignment(4);
         B->setAlignmentOffset(0);
-      } else if (isAllocated(S) && !isUnwindTable(S)) {
+      } else if (isAllocated(S) && !isUnwindTable(S) && !isOptional(S)) {
         G.addAnonymousSymbol(*B, 0, 0, false, true);
       }
+  return true;
 }

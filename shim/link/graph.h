@@ -35,6 +35,16 @@ struct NamedFunction {
   bool IsLocal;
 };
 
+/// A symbol that lay outside its section before its object was read.
+struct ParkedAlias {
+  llvm::StringRef Name;
+  /// Its offset in its section, or in Mach-O its address.
+  int64_t Value;
+  /// Mach-O: what the reader does not keep for an absolute symbol.
+  std::string Section;
+  bool IsWeak, IsLocal, IsHidden;
+};
+
 /// The objects of one link, from the reading of the first until JITLink takes `G`.
 struct Graph {
   /// Blocks and names point into these buffers, and into the graphs that were merged into `G`.
@@ -45,6 +55,8 @@ struct Graph {
   llvm::MapVector<llvm::StringRef, Definition> Definitions;
   std::vector<Ifunc> Ifuncs;
   std::vector<NamedFunction> Functions;
+  /// Symbols that lie outside their blocks, each with the offset to add once it has an address.
+  std::vector<std::pair<Symbol *, uint64_t>> Displaced;
   /// What `orcjit_shim_graph_imports` listed, in its order.
   std::vector<Symbol *> Imports;
   /// The external symbols of `G` by name, once a merge or an alternate name has needed them.
@@ -75,6 +87,14 @@ inline bool isAllocated(const llvm::jitlink::Section &S) {
   return S.getMemLifetime() != llvm::orc::MemLifetime::NoAlloc;
 }
 
+/// A section with this prefix is only loaded if something that is loaded refers to it. Mirrored in
+/// src/link/elf/sections.rs.
+constexpr llvm::StringLiteral OptionalPrefix = "$optional";
+
+inline bool isOptional(const llvm::jitlink::Section &S) {
+  return S.getName().starts_with(OptionalPrefix);
+}
+
 /// An unwind table describes the function that it was compiled with, even when another definition
 /// wins that function's name. Its records live as long as their functions do.
 inline bool isUnwindTable(const llvm::jitlink::Section &S) {
@@ -92,15 +112,41 @@ inline llvm::Error failure(const llvm::Twine &Message) {
 }
 
 /// merge.cpp: finds or creates a section with these properties. If one with other properties has
-/// the name, primes (') are appended to it.
+/// the name, primes (') are appended to it, until `joinSections`.
 llvm::jitlink::Section &
 sectionLike(LinkGraph &G, llvm::StringRef Name, llvm::orc::MemProt Prot,
             llvm::orc::MemLifetime Lifetime = llvm::orc::MemLifetime::Standard);
 /// merge.cpp: a section's blocks, in the order in which they will be laid out.
 std::vector<llvm::jitlink::Block *> blocksInOrder(llvm::jitlink::Section &S);
 
+/// merge.cpp: adds to a section a block like `B`, with no edges or symbols.
+llvm::jitlink::Block &copyBlock(LinkGraph &G, const llvm::jitlink::Block &B,
+                                llvm::jitlink::Section &To);
+
 /// merge.cpp: copies the linked sections of `From` into `Into`, and returns where each symbol went.
 llvm::DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From);
+
+/// sections.cpp: makes one section of those whose names differ only by primes, with the permissions
+/// of them all.
+void joinSections(LinkGraph &G);
+/// sections.cpp: keeps a section's zero fill among its content. JITLink would lay it out apart.
+llvm::Error keepTogether(LinkGraph &G, llvm::jitlink::Section &S);
+/// sections.cpp: whether the link defines a name as the start or the end of a part of the module.
+bool isBound(LinkGraph &G, llvm::StringRef Name);
+/// sections.cpp: defines those names. The sections must have been joined.
+llvm::Error defineBounds(Graph &Unit);
+
+/// groups.cpp: the blocks of COMDATs that lost, and that nothing else refers to.
+llvm::DenseSet<llvm::jitlink::Block *> findUnusedBlocks(Graph &Unit);
+
+/// aliases.cpp: fails unless a symbol that lies outside its section may do so.
+llvm::Error checkDistance(llvm::StringRef Name, int64_t Offset, uint64_t SectionSize);
+/// aliases.cpp: changes the symbols of an ELF or Mach-O object so that none leaves its section.
+llvm::Expected<std::vector<ParkedAlias>> parkAliases(llvm::WritableMemoryBuffer &Object);
+/// aliases.cpp: adds those symbols of the object's graph to `Unit.Displaced`.
+llvm::Error findParkedAliases(Graph &Unit, LinkGraph &G, llvm::ArrayRef<ParkedAlias> Parked);
+/// aliases.cpp: moves them to their addresses. The graph must have been allocated.
+void displaceAliases(Graph &Unit, LinkGraph &G);
 
 /// edges.cpp: fails if JITLink could not apply each of a section's relocations within its block.
 llvm::Error checkEdges(LinkGraph &G, llvm::jitlink::Section &S);

@@ -13,18 +13,20 @@ namespace {
 /// multiples of 4 GiB would all collide.
 void moveAbove(uint64_t &Next, LinkGraph &G) {
   uint64_t Base = Next = alignTo(Next + 1, 16);
-  for (Section &S : G.sections()) {
-    // Mach-O's sections refer to each other by their distance. Elsewhere each starts at 0.
-    bool KeepDistance = G.getTargetTriple().isOSBinFormatMachO();
+  // Mach-O's sections refer to each other by their distance. Elsewhere only their order matters.
+  bool KeepDistance = G.getTargetTriple().isOSBinFormatMachO();
+  std::vector<Block *> Blocks;
+  for (Section &S : G.sections())
     // Mach-O's common symbols have no address, which JITLink writes as 0.
-    if (KeepDistance && S.getName() == "__common")
-      continue;
-    for (Block *B : blocksInOrder(S)) {
-      uint64_t Address =
-          KeepDistance ? Base + B->getAddress().getValue() : alignToBlock(Next + 1, *B);
-      B->setAddress(orc::ExecutorAddr(Address));
-      Next = std::max(Next, Address + B->getSize());
-    }
+    if (!KeepDistance || S.getName() != "__common")
+      append_range(Blocks, S.blocks());
+  // The order holds across sections, since some will be joined.
+  stable_sort(Blocks, [](Block *A, Block *B) { return A->getAddress() < B->getAddress(); });
+  for (Block *B : Blocks) {
+    uint64_t Address =
+        KeepDistance ? Base + B->getAddress().getValue() : alignToBlock(Next + 1, *B);
+    B->setAddress(orc::ExecutorAddr(Address));
+    Next = std::max(Next, Address + B->getSize());
   }
 }
 } // namespace
@@ -49,6 +51,13 @@ std::vector<Block *> blocksInOrder(Section &S) {
   return Blocks;
 }
 
+Block &copyBlock(LinkGraph &G, const Block &B, Section &To) {
+  return B.isZeroFill() ? G.createZeroFillBlock(To, B.getSize(), B.getAddress(), B.getAlignment(),
+                                                B.getAlignmentOffset())
+                        : G.createContentBlock(To, B.getContent(), B.getAddress(), B.getAlignment(),
+                                               B.getAlignmentOffset());
+}
+
 DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
   LinkGraph &G = *Into.G;
   if (!Into.NextAddress) {
@@ -64,11 +73,7 @@ DenseMap<Symbol *, Symbol *> merge(Graph &Into, LinkGraph &From) {
       continue;
     Section &To = sectionLike(G, S.getName(), S.getMemProt(), S.getMemLifetime());
     for (Block *B : S.blocks())
-      Blocks[B] = B->isZeroFill()
-                      ? &G.createZeroFillBlock(To, B->getSize(), B->getAddress(), B->getAlignment(),
-                                               B->getAlignmentOffset())
-                      : &G.createContentBlock(To, B->getContent(), B->getAddress(),
-                                              B->getAlignment(), B->getAlignmentOffset());
+      Blocks[B] = &copyBlock(G, *B, To);
   }
 
   // JITLink's GOT has one entry for each name, so two objects' symbols must not share one.

@@ -16,6 +16,7 @@ void keepFunctionSymbols(Graph &Unit) {
 Error reportSymbols(LinkGraph &G) {
   const Client &C = ActiveLink::Current->Caller;
   Graph &Unit = ActiveLink::Current->Unit;
+  displaceAliases(Unit, G);
 
   // The symbols of a block that was pruned are gone.
   DenseSet<Symbol *> Surviving(G.defined_symbols().begin(), G.defined_symbols().end());

@@ -59,6 +59,7 @@ class CoffReader {
   std::vector<Symbol *> Symbols;
   StringMap<Symbol *> Globals;
   StringSet<> Hidden;
+  DenseMap<Symbol *, int64_t> Displacements;
 
   InputSection *sectionAt(int64_t Number) {
     return Number > 0 && uint64_t(Number) < Sections.size() ? &Sections[Number] : nullptr;
@@ -178,6 +179,13 @@ class CoffReader {
     }
   }
 
+  void displace(Symbol &S, int64_t Displacement) {
+    if (Displacement) {
+      Displacements[&S] = Displacement;
+      Unit.Displaced.push_back({&S, Displacement});
+    }
+  }
+
   /// Returns null if the record defines nothing that is loaded.
   Expected<Symbol *> define(COFFSymbolRef Record, StringRef Name) {
     uint64_t Value = Record.getValue();
@@ -193,13 +201,19 @@ class CoffReader {
     InputSection *P = sectionAt(Record.getSectionNumber());
     if (!P || !P->Content)
       return nullptr;
-    if (Value > P->Content->getSize())
-      return failure("`" + Name + "` lies outside its section");
+    // An alias may lie outside its section. See aliases.cpp.
+    int64_t Displacement = 0;
+    if (Value > P->Content->getSize()) {
+      Displacement = int32_t(std::exchange(Value, 0));
+      if (Error E = checkDistance(Name, Displacement, P->Content->getSize()))
+        return E;
+    }
     Linkage Binding = isReplaceable(P) ? Linkage::Weak : Linkage::Strong;
     Symbol &New =
         Reach == Scope::Local || Name.empty()
             ? G.addAnonymousSymbol(*P->Content, Value, 0, false, false)
             : G.addDefinedSymbol(*P->Content, Value, Name, 0, Binding, Reach, false, false);
+    displace(New, Displacement);
     // A weak function's code is under a name such as `.weak.f.default`, which `defineWeak`
     // replaces.
     if (Record.getComplexType() == COFF::IMAGE_SYM_DTYPE_FUNCTION && !Name.starts_with(".weak."))
@@ -216,10 +230,13 @@ class CoffReader {
     if (!Tag)
       return Tag.takeError();
     Symbol *Fallback = Symbols[Index];
-    if (Fallback && Fallback->isDefined())
-      return &G.addDefinedSymbol(Fallback->getBlock(), Fallback->getOffset(), Name, 0,
-                                 Linkage::Weak, scopeOf(Name),
-                                 Tag->getComplexType() == COFF::IMAGE_SYM_DTYPE_FUNCTION, false);
+    if (Fallback && Fallback->isDefined()) {
+      Symbol &New = G.addDefinedSymbol(
+          Fallback->getBlock(), Fallback->getOffset(), Name, 0, Linkage::Weak, scopeOf(Name),
+          Tag->getComplexType() == COFF::IMAGE_SYM_DTYPE_FUNCTION, false);
+      displace(New, Displacements.lookup(Fallback));
+      return &New;
+    }
     if (!Tag->isAbsolute()) {
       auto Other = File.getSymbolName(*Tag);
       if (!Other)

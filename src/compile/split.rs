@@ -71,6 +71,10 @@ impl Outline {
         } else if !prepare::can_be_split(&module) {
             return None;
         }
+        // Shards may be linked with other inputs. A lazy module has only one.
+        if matches!(options.stage, Stage::Sharded { .. }) && module.needs_comdats() {
+            return None;
+        }
         let data_layout = module.data_layout();
         let shareable =
             (0..).zip(module.globals()).filter(|(_, global)| options.share_weak && global.is_shareable());

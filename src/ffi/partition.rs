@@ -65,6 +65,7 @@ unsafe extern "C" {
         nodes: *mut (),
         on_node: unsafe extern "C" fn(*mut (), &RawGlobalNode<'_>),
     ) -> bool;
+    fn orcjit_shim_needs_comdats(module: LLVMModuleRef) -> bool;
     fn orcjit_shim_count_instructions(module: LLVMModuleRef) -> usize;
     fn orcjit_shim_drop_body(module: LLVMModuleRef, name: Bytes<'_>) -> bool;
 }
@@ -77,6 +78,12 @@ impl ModuleView<'_> {
 }
 
 impl Module<'_> {
+    /// Whether a valid module would clash with another copy of its COMDATs, once an outline has dropped them.
+    pub fn needs_comdats(&self) -> bool {
+        // SAFETY: the module is live.
+        unsafe { orcjit_shim_needs_comdats(self.raw) }
+    }
+
     /// Lists the globals of a valid module, and makes its local ones hidden, so that parts can share them.
     /// Also returns its bitcode. Returns `None`, and changes nothing, if it has a reference that cannot
     /// cross objects, such as another function's `blockaddress`, unless the module `has_quick_code`.

@@ -44,7 +44,7 @@ unsafe extern "C" {
     fn orcjit_shim_graph_weak_definitions(graph: Raw, out: Sink<'_>);
     fn orcjit_shim_graph_undefine(graph: Raw, names: *const Bytes<'_>, count: usize);
     fn orcjit_shim_graph_mark_blocks(graph: Raw, prefix: Bytes<'_>);
-    fn orcjit_shim_graph_bind(graph: Raw, addresses: *const usize);
+    fn orcjit_shim_graph_bind(graph: Raw, addresses: *const usize, failure: Sink<'_>) -> bool;
     fn orcjit_shim_link(session: Raw, graph: Raw, client: *const c_void, failure: Sink<'_>) -> bool;
 }
 
@@ -242,10 +242,11 @@ impl<'s> Graph<'s> {
             on_section,
             on_ifunc,
         };
-        // SAFETY: there is an address for each import. The shim calls back on this thread, one call at
-        // a time and before it returns.
+        // SAFETY: there is an address for each import.
+        checked(|failure| unsafe { orcjit_shim_graph_bind(self.raw, addresses.as_ptr(), failure) })?;
+        // SAFETY: the graph is bound. The shim calls back on this thread, one call at a time and before
+        // it returns.
         checked(|failure| unsafe {
-            orcjit_shim_graph_bind(self.raw, addresses.as_ptr());
             orcjit_shim_link(self.session.0, self.raw, (&raw const callbacks).cast(), failure)
         })
     }

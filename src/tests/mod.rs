@@ -8,6 +8,8 @@ mod damaged_objects;
 #[cfg(target_os = "linux")]
 mod dyld;
 #[cfg(target_os = "linux")]
+mod formats;
+#[cfg(target_os = "linux")]
 mod mach_o;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod macos_unwind;

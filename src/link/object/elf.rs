@@ -91,11 +91,8 @@ fn check_symbol<'a>(
     }
     let Some(section) = symbols.symbol_section(LE, symbol, index)? else { return Ok(()) };
     let section = file.elf_section_table().section(section)?;
-    let is_inside = value
-        .checked_add(symbol.st_size(LE))
-        .is_some_and(|end| end <= section.sh_size(LE) || !is_allocated(section));
-    require(is_inside, || format!("symbol {} lies outside its section", quoted(name)))?;
-    // An ifunc's resolver is called as soon as the object is linked.
+    // An alias may lie outside its section, and `shim/workarounds/aliases.cpp` checks by how much. But an
+    // ifunc's resolver is called as soon as the object is linked.
     let is_code = section.sh_flags(LE).contains(elf::SHF_EXECINSTR) && value < section.sh_size(LE);
     require(symbol.st_type() != elf::STT_GNU_IFUNC || is_code && !name.is_empty(), || {
         format!("the ifunc {} is not a named function", quoted(name))

@@ -66,13 +66,10 @@ fn check_symbol<'a>(
     if kind == macho::N_UNDF && value == 0 {
         return imports.insert(name);
     }
-    let is_inside = |section: &SectionHeader| {
-        value.checked_sub(section.addr(LE)).is_some_and(|offset| offset <= section.size(LE))
-    };
-    require(
-        kind != macho::N_SECT || numbered(sections, symbol.n_sect().into()).is_some_and(is_inside),
-        || format!("symbol {} lies outside its section", quoted(name)),
-    )
+    // An alias may lie outside its section, and `shim/workarounds/aliases.cpp` checks by how much.
+    require(kind != macho::N_SECT || numbered(sections, symbol.n_sect().into()).is_some(), || {
+        format!("symbol {} is in a section that does not exist", quoted(name))
+    })
 }
 
 /// JITLink makes a block of each string, and so has no place for a symbol after the last.
