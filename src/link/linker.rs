@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::image::{self, Linked};
 use super::tools::Tools;
 use super::x18::X18Check;
+use super::{elf, layout_names};
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Os, Platform};
 use crate::ffi::session::{Graph, Import, Session};
@@ -50,8 +51,12 @@ impl Linker {
     }
 
     fn join(&self, name: &str, objects: &[(&str, &[u8])]) -> Result<Graph<'_>> {
-        let ((first_name, first), rest) =
-            objects.split_first().ok_or_else(|| Error::link(name, "there is no input"))?;
+        let adapted = match self.platform.os {
+            Os::Linux => elf::adapt(self.platform.arch, objects)?,
+            _ => objects.iter().map(|&(_, object)| Cow::Borrowed(object)).collect(),
+        };
+        let mut rest = objects.iter().map(|&(name, _)| name).zip(&adapted);
+        let (first_name, first) = rest.next().ok_or_else(|| Error::link(name, "there is no input"))?;
         // JITLink quotes an object's name in its messages.
         let label = |name: &str| name.escape_debug().to_string();
         let mut graph = Graph::new(&self.session, &label(first_name), first)
@@ -146,7 +151,10 @@ impl LinkUnit<'_> {
     }
 
     /// Places the objects, given what was found for each of [`imports`](Self::imports).
-    pub fn link(mut self, found: Vec<Option<usize>>) -> Result<Linked> {
+    pub fn link(mut self, mut found: Vec<Option<usize>>) -> Result<Linked> {
+        for (import, address) in self.imports.iter().zip(&mut found) {
+            address.take_if(|address| layout_names::is_anothers(&import.name, *address));
+        }
         require_all(self.name, &self.imports, &found)?;
         // Only a weak import is left without an address, and its users test it for null.
         let mut addresses: Vec<usize> = found.into_iter().map(Option::unwrap_or_default).collect();
@@ -185,6 +193,7 @@ pub(crate) fn require_all<T>(module: &str, imports: &[Import], found: &[Option<T
         |name: &[u8]| String::from_utf8_lossy(name.strip_prefix(tls::PREFIX).unwrap_or(name)).into_owned();
     let mut symbols: Vec<String> = missing.map(|(import, _)| user_name(&import.name)).collect();
     symbols.sort();
+    symbols.iter().try_for_each(|symbol| layout_names::refuse(module, symbol))?;
     if symbols.is_empty() {
         Ok(())
     } else {

@@ -2,7 +2,9 @@
 //! here knows of modules, of their names, or of the compiler.
 
 pub(crate) mod builtins;
+mod elf;
 mod image;
+mod layout_names;
 mod linker;
 pub(crate) mod object;
 mod startup;

@@ -2,7 +2,8 @@
 //!
 //! Code finds a thread-local by calling `__emutls_get_address` with its control variable. Unlike
 //! compiler-rt's, this implementation frees every thread's copy when a module unloads, reuses the
-//! variables' numbers, and can stand in for a native thread-local of a library.
+//! variables' numbers, and can stand in for a native thread-local of a library. An object's native
+//! thread-locals are members of one variable, a [`Block`].
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CString;
 use std::ops::Range;
 use std::ptr::{self, null_mut};
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -25,12 +27,45 @@ pub(crate) const PREFIX: &[u8] = b"__emutls_v.";
 #[repr(C)]
 pub(super) struct ControlVariable {
     size: usize,
-    /// The alignment is 0 in a [`Native`], which is how one is recognised.
+    /// Or one of [`NATIVE`], [`BLOCK`] and [`MEMBER`], which no alignment equals.
     alignment: usize,
     /// The variable's index in each thread's slots, plus 1. It is 0 until the first access.
     number: AtomicUsize,
     /// The address of the initial value; 0 for zeroes.
     template: usize,
+}
+
+/// The control variable starts a [`Native`].
+const NATIVE: usize = 0;
+/// The control variable starts a [`Block`].
+const BLOCK: usize = 3;
+/// The variable lies `size` bytes into the block whose control variable is at `template`.
+const MEMBER: usize = 5;
+
+/// The control variable of all native thread-locals of one link. Its pieces follow it.
+#[repr(C)]
+struct Block {
+    control: ControlVariable,
+    alignment: usize,
+    pieces: usize,
+}
+
+/// A part of a block's initial value. The rest is zeroes.
+#[repr(C)]
+struct Piece {
+    offset: usize,
+    size: usize,
+    template: *const u8,
+}
+
+/// The words of a [`Block`].
+pub(crate) fn block_head(size: u64, alignment: u64, pieces: usize) -> [u64; 6] {
+    [size, BLOCK as u64, 0, 0, alignment, pieces as u64]
+}
+
+/// The words of a member's control variable, but for the last, which is the address of its block's.
+pub(crate) fn member_head(offset: u64) -> [u64; 3] {
+    [offset, MEMBER as u64, 0]
 }
 
 /// A control variable for a library's own thread-local.
@@ -45,7 +80,7 @@ pub(crate) struct Native {
 impl Native {
     pub fn new(name: CString, library: Option<Arc<Library>>) -> Box<Self> {
         Box::new(Self {
-            control: ControlVariable { size: 0, alignment: 0, number: AtomicUsize::new(0), template: 0 },
+            control: ControlVariable { size: 0, alignment: NATIVE, number: AtomicUsize::new(0), template: 0 },
             name,
             library,
             lookup: NativeLookup::default(),
@@ -78,8 +113,8 @@ pub(super) type Slots = [AtomicPtr<u8>];
 struct Registry {
     /// Each variable's index, by the address of its control variable.
     numbers: BTreeMap<usize, usize>,
-    /// The layout of each variable's copies, by index. It is `None` for a library's, which are not ours
-    /// to free.
+    /// The layout of each variable's copies, by index. It is `None` for a library's and for a block's
+    /// members, which are not freed by themselves.
     layouts: Vec<Option<Layout>>,
     unused: BTreeSet<usize>,
     /// Each thread's slots, by their address. Only the thread itself replaces or removes its slots.
@@ -123,9 +158,8 @@ unsafe fn create(pointer: *const ControlVariable) -> *mut u8 {
     let _errno = sys::SavedErrno::new();
     // SAFETY: the caller's promise.
     let control = unsafe { &*pointer };
-    let layout = Layout::from_size_align(control.size.max(1), control.alignment).ok();
-    // SAFETY: only the control variable at the start of a `Native` has no valid alignment.
-    let native = layout.is_none().then(|| unsafe { &*pointer.cast::<Native>() });
+    // SAFETY: only the control variable at the start of a `Native` has this mark.
+    let native = (control.alignment == NATIVE).then(|| unsafe { &*pointer.cast::<Native>() });
     if let Some(copy) = native.and_then(|native| native.lookup.uncacheable_address(native)) {
         return copy;
     }
@@ -133,27 +167,43 @@ unsafe fn create(pointer: *const ControlVariable) -> *mut u8 {
     if let Some(copy) = existing_copy(control) {
         return copy;
     }
-    // SAFETY: only a `Native` has no valid alignment. A layout is never empty, and a template has
-    // `size` bytes.
-    let copy = unsafe {
-        layout.map_or_else(
-            || (*pointer.cast::<Native>()).find(),
-            |layout| {
-                let copy = alloc::alloc_zeroed(layout);
-                if copy.is_null() {
-                    alloc::handle_alloc_error(layout);
-                }
-                if control.template != 0 {
-                    ptr::copy_nonoverlapping(control.template as *const u8, copy, control.size);
-                }
-                copy
-            },
-        )
-    };
+    // SAFETY: the caller's promise.
+    let (copy, layout) = native.map_or_else(|| unsafe { new_copy(pointer) }, |native| (native.find(), None));
     let mut registry = REGISTRY.lock();
     let index = registry.index_of(control, layout);
     registry.slots_with(index)[index].store(copy, Relaxed);
     copy
+}
+
+/// The calling thread's copy of a module's variable, and its layout if it is an allocation of its own.
+///
+/// # Safety
+/// `pointer` is a control variable of a loaded module.
+unsafe fn new_copy(pointer: *const ControlVariable) -> (*mut u8, Option<Layout>) {
+    // SAFETY: the caller's promise.
+    let ControlVariable { size, alignment, template, .. } = *unsafe { &*pointer };
+    let whole = [Piece { offset: 0, size, template: template as *const u8 }];
+    let (alignment, pieces) = match alignment {
+        // SAFETY: the link put the block in the same module.
+        MEMBER => return (unsafe { get_address(template as *const _) }.wrapping_add(size), None),
+        // SAFETY: the mark says that this is a block, and the link wrote as many pieces as it counts.
+        BLOCK => unsafe {
+            let block = pointer.cast::<Block>();
+            ((*block).alignment, slice::from_raw_parts(block.add(1).cast(), (*block).pieces))
+        },
+        _ => (alignment, &whole[..usize::from(template != 0)]),
+    };
+    let layout = Layout::from_size_align(size.max(1), alignment).expect("a compiler or the link wrote it");
+    // SAFETY: the layout is not empty.
+    let copy = unsafe { alloc::alloc_zeroed(layout) };
+    if copy.is_null() {
+        alloc::handle_alloc_error(layout);
+    }
+    for piece in pieces {
+        // SAFETY: a piece lies within its variable, and its template has `size` bytes.
+        unsafe { ptr::copy_nonoverlapping(piece.template, copy.add(piece.offset), piece.size) };
+    }
+    (copy, Some(layout))
 }
 
 impl Registry {

@@ -20,8 +20,8 @@ const MACH_O_X86: &str = "x86_64-apple-macosx11.0.0";
 const MACH_O_ARM: &str = "arm64-apple-macosx11.0.0";
 const COFF: &str = "x86_64-pc-windows-msvc";
 
-/// C++ with exceptions, COMDATs, a constructor, a jump table, strings, zeroes, weak symbols and an
-/// ifunc. `NAME` differs between objects, so that they can be linked together.
+/// C++ with exceptions, COMDATs, a constructor, a jump table, strings, zeroes, weak symbols, and
+/// on ELF an ifunc, thread-locals and a symbol version. `NAME` differs between objects, so that they can be linked together.
 const SOURCE: &str = r#"
     struct Guard { Guard(); ~Guard(); };
     int imported(const char *);
@@ -44,7 +44,15 @@ const SOURCE: &str = r#"
         case 4: if (optional) optional();
         }
         return new Shape<3>;
-    }"#;
+    }
+    #ifdef __ELF__
+    inline thread_local int depth = 1;
+    static thread_local const char *word = "word";
+    [[gnu::tls_model("initial-exec")]] extern __thread int quick;
+    int pinned() asm("pinned");
+    asm(".symver pinned, pinned@V1");
+    int NAME() { return depth++ + *word++ + quick + pinned(); }
+    #endif"#;
 
 fn clang(triple: &str, name: &str, flags: &[&str]) -> Vec<u8> {
     let mut clang = Command::new(format!("clang-{}", crate::ffi::llvm_version()[0]))
@@ -236,6 +244,18 @@ fn damage_is_named() {
             assert!(error.contains("a relocation in `.text` reaches outside"), "{error}");
         }
     }
+}
+
+#[test]
+fn a_function_in_a_section_that_is_not_loaded_is_left_out() {
+    let (linker, mut object) = (CrossLinker::new(ELF_X86, Tools::default()), clang(ELF_X86, "f", &["-O1"]));
+    let file = object::File::parse(&*object).unwrap();
+    let comment = file.section_by_name(".comment").unwrap().index().0 as u16;
+    // The first symbol after the null one is the file's name, which nothing refers to.
+    let symbol = contents(&object, ".symtab").start + 24;
+    object[symbol + 4] = object::elf::STT_FUNC.0;
+    object[symbol + 6..symbol + 8].copy_from_slice(&comment.to_le_bytes());
+    linker.link(&[&clang(ELF_X86, "sound", &["-O1"]), &object]).unwrap();
 }
 
 #[test]

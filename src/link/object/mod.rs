@@ -45,6 +45,9 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
     }
     damage::check(&file, bytes.len())
         .map_err(|damage| Error::format(name, format!("is damaged or truncated: {}", damage.0)))?;
+    if format == BinaryFormat::Elf {
+        return check_has_code(name, &file);
+    }
     let defines_tls = file.sections().any(|section| {
         matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls | SectionKind::TlsVariables)
             || section.name().is_ok_and(|name| name.starts_with(".tls$"))
@@ -54,6 +57,17 @@ pub(crate) fn check(name: &str, bytes: &[u8], target: &Target) -> Result<()> {
         return Err(Error::link(
             name,
             "it uses native thread-locals\nhelp: compile it with clang's -femulated-tls, or add its IR",
+        ));
+    }
+    Ok(())
+}
+
+/// With `-flto`, GCC writes only its own IR, and marks the object with this symbol.
+fn check_has_code(name: &str, file: &object::File<'_>) -> Result<()> {
+    if file.symbols().any(|symbol| symbol.name_bytes() == Ok(b"__gnu_lto_slim")) {
+        return Err(Error::link(
+            name,
+            "it holds GCC's IR for link-time optimisation, and no machine code\nhelp: compile it with -ffat-lto-objects, or without -flto",
         ));
     }
     Ok(())

@@ -1,4 +1,7 @@
-//! What modules need beyond POSIX on Linux: glibc's `on_exit`, C11's keys, and libatomic.
+//! What modules need beyond POSIX on Linux: glibc's `on_exit`, C11's keys, libatomic, and objects' native
+//! thread-locals.
+
+mod descriptors;
 
 use std::ffi::{CString, c_void};
 use std::path::Path;
@@ -16,7 +19,7 @@ pub(crate) fn function(name: &str) -> Option<usize> {
     match name {
         "__orcjit_at_exit_with_status" => Some(at_exit_with_status as *const () as usize),
         _ if name.starts_with("__atomic_") => from_libatomic(name),
-        _ => unix::function(name),
+        _ => descriptors::function(name).or_else(|| unix::function(name)),
     }
 }
 
