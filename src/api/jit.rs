@@ -114,7 +114,7 @@ impl Jit {
         self.add_all([Input::file(path.as_ref())])
     }
 
-    /// Links a relocatable object, which should be built with `-fPIC -femulated-tls`.
+    /// Links a relocatable object, which should be built with `-fPIC`, and with `-femulated-tls` unless it is ELF.
     ///
     /// ```
     /// let jit = orcjit::Jit::new()?;

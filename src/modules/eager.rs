@@ -147,7 +147,11 @@ pub(super) fn load(
                 let was_empty = interfaces().filter(|interface| interface.is_empty).count() == compiled.len();
                 work.size = image.size();
                 let nested = compiled.iter().filter(|input| input.requests.executable_stack);
-                let noted = nested.map(|input| Warning::executable_stack(&input.name)).collect();
+                let unenforced = named_interfaces(&compiled)
+                    .into_iter()
+                    .filter_map(|(input, interface)| Warning::unenforced_type_checks(input, interface));
+                let noted =
+                    nested.map(|input| Warning::executable_stack(&input.name)).chain(unenforced).collect();
                 let quick = recipe.tier_threshold().map(|threshold| QuickCode {
                     inputs: sources.keep(compiled, inlining),
                     scope: EarlyScope::new(

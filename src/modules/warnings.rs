@@ -6,6 +6,8 @@ use super::LoadedModule;
 use super::members::PROFILE_RUNTIME;
 use crate::base::message::Name;
 use crate::base::platform::Os;
+use crate::compile::Interface;
+use crate::prepare::lto::TYPE_CHECKS;
 use crate::sys;
 
 /// A way in which a module differs from an executable, from
@@ -31,6 +33,14 @@ impl Warning {
             ),
             help: "compile it with -ftrampoline-impl=heap, which GCC has since version 14",
         }
+    }
+
+    /// For an input that acts on the results of type tests, which all pass.
+    pub(super) fn unenforced_type_checks(input: &str, interface: &Interface) -> Option<Self> {
+        interface.imports.iter().any(|import| *import.name == *TYPE_CHECKS).then(|| Self {
+            cause: format!("{input} checks control-flow integrity, but a JIT never has the whole program, so every check passes"),
+            help: "link it ahead of time to enforce the checks, or compile it without -fsanitize=cfi",
+        })
     }
 }
 

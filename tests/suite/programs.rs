@@ -136,7 +136,7 @@ fn a_librarys_functions_and_thread_locals_are_shared_with_it() {
 #[test]
 fn an_object_that_cannot_work_is_refused_with_the_flag_to_use() {
     let cases = [
-        ("_Thread_local int x; int main(void) { return x; }", "-fPIC", "-femulated-tls"),
+        ("_Thread_local int x; int main(void) { return x; }", "-fPIE", "-fPIC"),
         #[cfg(target_arch = "x86_64")]
         ("int puts(const char *); int main(void) { return puts(\"x\"); }", "-fno-pic", "-fPIC"),
     ];

@@ -29,6 +29,8 @@ mod cpu_rule;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod debugger;
 #[cfg(target_os = "linux")]
+mod gcc;
+#[cfg(target_os = "linux")]
 mod hardening;
 mod harness;
 #[cfg(feature = "cli")]
@@ -68,6 +70,8 @@ const TABLES: &[&[Test]] = &[
     collectors::TESTS,
     #[cfg(all(feature = "cli", target_os = "linux"))]
     debugger::TESTS,
+    #[cfg(target_os = "linux")]
+    gcc::TESTS,
     #[cfg(target_os = "linux")]
     hardening::TESTS,
     harness::TESTS,

@@ -22,6 +22,7 @@ use self::request::{CompiledPart, Pending, Progress, Request};
 pub(super) use self::request::{addresses, compile_all, uncompiled};
 use super::imports::{Binding, Bindings, ImportSources, Importer, Origin};
 use super::loaded::{Code, Contents};
+use super::warnings::Warning;
 use super::work::Work;
 use super::{Engine, Export, LoadedModule, Recipe};
 use crate::base::error::{Error, Result};
@@ -67,6 +68,7 @@ impl LazyCode {
         let operator_companions = bind_reachable(name, nodes, platform, importer)
             .map_err(|error| importer.scope(&[(name, &interface)]).explain(error))
             .map_err(|error| engine.blame_libraries(error, || interface.requests.libraries.clone()))?;
+        let noted = Vec::from_iter(Warning::unenforced_type_checks(name, &interface));
         let mut contracts: HashMap<_, _> =
             interface.exports.into_iter().map(|entry| (entry.name, entry.contract)).collect();
         let (mut node_index, mut exports) = (HashMap::new(), Vec::new());
@@ -114,7 +116,7 @@ impl LazyCode {
                         locals,
                         was_empty,
                         quick: None,
-                        noted: Vec::new(),
+                        noted,
                     });
                 }
                 Progress::BlockedOn(pending) => compile_all(pending)?,

@@ -36,6 +36,13 @@ fn each_names_its_cause_and_the_way_round() {
 }
 
 #[test]
+fn checks_of_control_flow_integrity_are_said_to_pass() {
+    let ir = r#"declare i1 @llvm.type.test(ptr, metadata)
+        define i1 @f(ptr %p) { %test = call i1 @llvm.type.test(ptr %p, metadata !"A")  ret i1 %test }"#;
+    assert!(warnings(ir).starts_with("m.ll checks control-flow integrity"));
+}
+
+#[test]
 #[cfg(all(feature = "cli", target_os = "linux"))]
 fn the_command_prints_them_and_goes_on() {
     use crate::support::{orcjit, text, with_input};
