@@ -46,7 +46,7 @@ pub fn compile(llvm: &Llvm) -> Result<(), String> {
     }
 
     build
-        .files(["shim/units/ir.cpp", "shim/units/link.cpp"])
+        .files(["shim/units/ir.cpp", "shim/units/link.cpp", "shim/units/decode.cpp"])
         .try_compile("orcjit_shim")
         .map_err(|e| llvm.advice(&format!("cannot compile its shim: {e}")))
 }

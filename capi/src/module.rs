@@ -111,7 +111,9 @@ pub unsafe extern "C" fn orcjit_module_warning(
 /// - "size": bytes of code and data in memory;
 /// - "cached": 1 if the cache had all of the code, and otherwise 0;
 /// - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache;
-/// - "optimized_functions": how many functions of a tiered module have had their quick code replaced.
+/// - "optimized_functions": how many functions of a tiered module have had their quick code replaced;
+/// - "baseline_functions": how many functions the baseline code generator compiled;
+/// - "fallback_" and a reason, as in "fallback_type": how many it left to LLVM for that reason.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_module_report(
     module: *const Module,
@@ -123,7 +125,10 @@ pub unsafe extern "C" fn orcjit_module_report(
     unsafe {
         produce(out, || {
             let report = borrow(module)?.report();
-            let table = [
+            let fallbacks = Vec::from_iter(
+                report.fallbacks().map(|(reason, count)| (format!("fallback_{reason}"), count as u64)),
+            );
+            let mut table = vec![
                 ("read_ns", nanoseconds(report.read)),
                 ("prepare_ns", nanoseconds(report.prepare)),
                 ("optimize_ns", nanoseconds(report.optimize)),
@@ -133,7 +138,9 @@ pub unsafe extern "C" fn orcjit_module_report(
                 ("cached", report.cached.into()),
                 ("llvm_functions", report.llvm_functions as u64),
                 ("optimized_functions", report.optimized_functions as u64),
+                ("baseline_functions", report.baseline_functions as u64),
             ];
+            table.extend(fallbacks.iter().map(|(key, count)| (key.as_str(), *count)));
             find(&table, text("key", key)?).copied()
         })
     }

@@ -152,6 +152,15 @@ pub unsafe extern "C" fn orcjit_options_set_tiered(options: *mut Options, tiered
     unsafe { set(options, JitBuilder::tiered, || Ok(tiered)) }
 }
 
+/// Compiles with orcjit's own code generator, which takes a small part of LLVM's time, and leaves the functions
+/// that it does not know to LLVM. It implies level 0. A tiered JIT keeps its level, and uses this generator for
+/// its first tier unless this is set to false.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn orcjit_options_set_baseline(options: *mut Options, baseline: bool) -> *mut Error {
+    // SAFETY: the header's rules.
+    unsafe { set(options, JitBuilder::baseline, || Ok(baseline)) }
+}
+
 /// How many calls and loop iterations make a small function of a tiered module hot: 1,000 unless set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_options_set_tier_threshold(options: *mut Options, count: u32) -> *mut Error {

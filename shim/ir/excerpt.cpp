@@ -3,6 +3,9 @@
 #include "../bytes.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -99,13 +102,20 @@ class Excerpt final : ValueMaterializer {
 public:
   explicit Excerpt(Module &To) : To(To) {}
 
-  Error take(Module &From, ArrayRef<Member> Members) {
-    for (const Member &Wanted : Members)
-      if (GlobalValue *G = From.getNamedValue(Wanted.Name.str())) {
-        if (Error E = G->materialize())
-          return E;
-        Copies[G] = Unfilled.emplace_back(G, createEmptyCopy(*G, G->getLinkage())).second;
-      }
+  /// The copy or the declaration that stands for a global, if the excerpt has one.
+  GlobalValue *copyOf(const GlobalValue &G) const {
+    return cast_or_null<GlobalValue>(Copies.lookup(&G));
+  }
+
+  Error take(Module &From, ArrayRef<GlobalValue *> Members) {
+    To.setSourceFileName(From.getSourceFileName());
+    To.setTargetTriple(From.getTargetTriple());
+    To.setDataLayout(From.getDataLayout());
+    for (GlobalValue *G : Members) {
+      if (Error E = G->materialize())
+        return E;
+      Copies[G] = Unfilled.emplace_back(G, createEmptyCopy(*G, G->getLinkage())).second;
+    }
     // A `blockaddress` can only be mapped once its function has been copied.
     std::stable_partition(Unfilled.begin(), Unfilled.end(),
                           [](auto &Member) { return isa<Function>(Member.first); });
@@ -139,7 +149,68 @@ void dropUnusedDeclarations(Module &M) {
   for (GlobalValue *G : Unused)
     G->eraseFromParent();
 }
+
+/// Whether a definition only works in one object with others: it takes the address of a label that
+/// is not its own, or its assembly may name a local symbol.
+bool isTiedToModule(const GlobalValue &G) {
+  SmallVector<const User *> Next{&G};
+  if (auto *F = dyn_cast<Function>(&G))
+    for (const Instruction &I : instructions(F))
+      Next.push_back(&I);
+  auto namesLocal = [&](StringRef Text) {
+    return any_of(G.getParent()->global_values(), [&](const GlobalValue &Other) {
+      return Other.hasLocalLinkage() && Other.hasName() &&
+             Text.contains(GlobalValue::dropLLVMManglingEscape(Other.getName()));
+    });
+  };
+  SmallPtrSet<const Value *, 16> Seen;
+  while (!Next.empty())
+    for (const Value *V : Next.pop_back_val()->operand_values()) {
+      if (!isa_and_nonnull<Constant, InlineAsm>(V) || isa<GlobalValue>(V) || !Seen.insert(V).second)
+        continue;
+      auto *Label = dyn_cast<BlockAddress>(V);
+      auto *Assembly = dyn_cast<InlineAsm>(V);
+      if (Label ? Label->getFunction() != &G : Assembly && namesLocal(Assembly->getAsmString()))
+        return true;
+      if (!Label && !Assembly)
+        Next.push_back(cast<User>(V));
+    }
+  return false;
+}
 } // namespace
+
+/// What the baseline code generator has done with a global. Mirrored in src/ffi/decoded.rs.
+enum class Fate : uint8_t { Taken, Left, LeftAndUsed };
+
+/// Copies the globals that the baseline code generator has left into a new module in the same
+/// context. `Fates` has an entry for each global. A local one that both objects know is renamed as
+/// src/base/names.rs describes, and `Promoted` is set for it. Returns null if the two cannot be
+/// apart.
+extern "C" Module *orcjit_shim_remainder(Module *From, const Fate *Fates, Bytes Marker,
+                                         bool *Promoted) {
+  std::vector<GlobalValue *> Left;
+  for (auto [Index, G] : enumerate(From->global_values()))
+    if (Fates[Index] != Fate::Taken)
+      Left.push_back(&G);
+  if (any_of(Left, [](GlobalValue *G) { return isTiedToModule(*G); }))
+    return nullptr;
+  auto To = std::make_unique<Module>("", From->getContext());
+  Excerpt Copier(*To);
+  if (errorToBool(Copier.take(*From, Left)))
+    return nullptr;
+  for (auto [Index, G] : enumerate(From->global_values())) {
+    bool IsLocal = G.hasLocalLinkage() || (!G.hasName() && !G.isDeclarationForLinker());
+    GlobalValue *Copy = IsLocal && Fates[Index] != Fate::Left ? Copier.copyOf(G) : nullptr;
+    if ((Promoted[Index] = Copy)) {
+      Copy->setName("_" + GlobalValue::dropLLVMManglingEscape(G.getName()) + Marker.str() +
+                    Twine(Index));
+      Copy->setLinkage(GlobalValue::ExternalLinkage);
+      Copy->setVisibility(GlobalValue::HiddenVisibility);
+    }
+  }
+  dropUnusedDeclarations(*To);
+  return To.release();
+}
 
 /// Reads the globals of our own bitcode, which must outlive the module, and no function's body.
 extern "C" Module *orcjit_shim_open(LLVMContext *Context, Bytes Bitcode, Sink Failure) {
@@ -155,10 +226,11 @@ extern "C" Module *orcjit_shim_open(LLVMContext *Context, Bytes Bitcode, Sink Fa
 extern "C" Module *orcjit_shim_excerpt(Module *From, const Member *Members, size_t Count,
                                        Sink Failure) {
   auto To = std::make_unique<Module>("", From->getContext());
-  To->setSourceFileName(From->getSourceFileName());
-  To->setTargetTriple(From->getTargetTriple());
-  To->setDataLayout(From->getDataLayout());
-  if (Error E = Excerpt(*To).take(*From, ArrayRef(Members, Count))) {
+  std::vector<GlobalValue *> Globals;
+  for (const Member &Wanted : ArrayRef(Members, Count))
+    if (GlobalValue *G = From->getNamedValue(Wanted.Name.str()))
+      Globals.push_back(G);
+  if (Error E = Excerpt(*To).take(*From, Globals)) {
     Failure.fail(std::move(E));
     return nullptr;
   }

@@ -11,7 +11,7 @@ use crate::api::jit::Jit;
 use crate::base::error::{Error, Result};
 use crate::base::platform::{Arch, Os, Platform};
 use crate::compile::process::{Limits, ProcessPool};
-use crate::compile::{Cache, Dispatcher, Dump, FpContract, Generator, Options, Stage};
+use crate::compile::{Cache, Company, Dispatcher, Dump, FpContract, Generator, Options, Stage};
 use crate::ffi;
 use crate::ffi::target::normalize_triple;
 use crate::link::Tools;
@@ -71,6 +71,7 @@ pub struct JitBuilder {
     isolated: bool,
     lazy: bool,
     tiered: bool,
+    baseline: Option<bool>,
     tier_threshold: u32,
     threads: usize,
     cache_dir: Option<PathBuf>,
@@ -92,6 +93,7 @@ impl Default for JitBuilder {
                 level: 2,
                 passes: None,
                 generator: Generator::Llvm,
+                company: Company::Unknown,
                 share_weak: false,
                 fp_contract: FpContract::On,
                 vector_routines: VectorRoutines::default(),
@@ -103,6 +105,7 @@ impl Default for JitBuilder {
             isolated: false,
             lazy: false,
             tiered: false,
+            baseline: None,
             tier_threshold: 1000,
             threads: 1,
             cache_dir: None,
@@ -228,6 +231,23 @@ impl JitBuilder {
     /// ```
     pub fn tiered(mut self, tiered: bool) -> Self {
         self.tiered = tiered;
+        self
+    }
+
+    /// Compiles with orcjit's own code generator, which takes a small part of LLVM's time, and leaves the
+    /// functions that it does not know to LLVM. It implies level 0.
+    ///
+    /// A [tiered](Self::tiered) JIT keeps its level, and uses this generator for its first tier unless this is
+    /// set to `false`. [The manual](crate::manual::baseline) has the details.
+    ///
+    /// ```
+    /// let jit = orcjit::Jit::builder().baseline(true).build()?;
+    /// let module = jit.add_ir("m.ll", "define i32 @same(i32 %n) { ret i32 %n }")?;
+    /// assert_eq!((module.report().baseline_functions, module.report().llvm_functions), (1, 0));
+    /// # Ok::<(), orcjit::Error>(())
+    /// ```
+    pub fn baseline(mut self, baseline: bool) -> Self {
+        self.baseline = Some(baseline);
         self
     }
 
@@ -458,13 +478,14 @@ impl JitBuilder {
         let dispatcher =
             Dispatcher::new(target, processes, cache, self.dump_dir.as_deref().map(Dump::new).transpose()?);
         dispatcher.check(&self.options)?;
+        let mut options = self.options.clone();
+        if self.baseline.unwrap_or(self.tiered && options.has_passes()) {
+            options.generator = Generator::Baseline;
+            options.level = if self.tiered { options.level } else { 0 };
+        }
         let routines =
             || if is_host { system_routines() } else { VectorRoutines::assume(dispatcher.target.platform) };
         let vector_routines = self.vector_math.then(|| Arc::new(Lock::new(routines())));
-        Ok(Compiler {
-            dispatcher: Arc::new(dispatcher),
-            options: Arc::new(self.options.clone()),
-            vector_routines,
-        })
+        Ok(Compiler { dispatcher: Arc::new(dispatcher), options: Arc::new(options), vector_routines })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::compile::Phase;
+use crate::compile::{Coverage, Phase};
 use crate::ffi;
 use crate::link;
 use crate::modules::LoadedModule;
@@ -48,9 +48,18 @@ pub struct Report {
     pub llvm_functions: usize,
     /// How many functions of a [tiered](crate::JitBuilder::tiered) module have had their quick code replaced.
     pub optimized_functions: usize,
+    /// How many functions the [baseline](crate::JitBuilder::baseline) code generator compiled.
+    pub baseline_functions: usize,
+    coverage: Coverage,
 }
 
 impl Report {
+    /// Why the [baseline](crate::JitBuilder::baseline) code generator left functions to LLVM: each
+    /// [reason](crate::manual::baseline#what-goes-to-llvm), such as `"type"`, with its count, which may be 0.
+    pub fn fallbacks(&self) -> impl Iterator<Item = (&'static str, usize)> + use<> {
+        self.coverage.reasons()
+    }
+
     pub(crate) fn of(module: &LoadedModule) -> Self {
         let work = module.work();
         Self {
@@ -63,6 +72,8 @@ impl Report {
             cached: work.cache_hits > 0 && work.compiles == 0,
             llvm_functions: work.functions as usize,
             optimized_functions: work.optimized as usize,
+            baseline_functions: work.coverage.compiled as usize,
+            coverage: work.coverage,
         }
     }
 }

@@ -15,6 +15,11 @@ pub(crate) fn promotion_marker(input: u32) -> String {
     format!(".{MARK}{input}_")
 }
 
+/// The same, for a global that the baseline code generator's object shares with LLVM's. It may be promoted already.
+pub(crate) fn remainder_marker(input: u32) -> String {
+    promotion_marker(input) + "b"
+}
+
 /// The name of the table through which an input's quick code is swapped.
 pub(crate) fn tier_table(input: u32) -> String {
     format!("tiers.{MARK}{input}")

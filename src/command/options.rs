@@ -99,6 +99,9 @@ pub struct Options {
     /// Start at once, and optimise hot functions in the background
     #[arg(long, global = true)]
     tiered: bool,
+    /// Compile several times sooner, with orcjit's own code generator. Implies -O0, unless with --tiered
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    baseline: Option<bool>,
     /// With --tiered, the calls and loop iterations that make a small function hot [default: 1000]
     #[arg(long, global = true, value_name = "COUNT")]
     tier_threshold: Option<u32>,
@@ -170,6 +173,9 @@ impl Options {
             .tiered(self.tiered)
             .threads(self.threads.unwrap_or(0))
             .lazy(self.lazy);
+        if let Some(baseline) = self.baseline {
+            builder = builder.baseline(baseline);
+        }
         // What is not asked for here is left to the environment.
         if self.debug {
             builder = builder.debug_info(true);

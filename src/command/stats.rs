@@ -42,6 +42,7 @@ fn write(text: &str) {
 
 fn line(report: Report) -> String {
     let milliseconds = |time: Duration| time.as_micros() as f64 / 1000.0;
+    let fallbacks = report.fallbacks().filter(|&(_, count)| count > 0);
     let json = json!({
         "read_ms": milliseconds(report.read),
         "prepare_ms": milliseconds(report.prepare),
@@ -52,8 +53,8 @@ fn line(report: Report) -> String {
         "cached": report.cached,
         "llvm_functions": report.llvm_functions,
         "optimized_functions": report.optimized_functions,
-        // LLVM's is the only code generator.
-        "baseline_functions": 0,
+        "baseline_functions": report.baseline_functions,
+        "fallbacks": serde_json::Map::from_iter(fallbacks.map(|(reason, count)| (reason.into(), count.into()))),
     });
     format!("{json}\n")
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::backend::Coverage;
 use super::inline::{Assumption, Inlining};
 use super::locals::LocalNames;
 use super::optimize::FpContract;
@@ -23,6 +24,7 @@ pub(crate) struct Options {
     pub passes: Option<String>,
     pub debug_info: bool,
     pub generator: Generator,
+    pub company: Company,
     /// Whether weak definitions may give way to those of other modules.
     pub share_weak: bool,
     pub fp_contract: FpContract,
@@ -58,12 +60,43 @@ impl Options {
     pub(super) fn uses_alias_analysis(&self) -> bool {
         self.level > 0 || self.passes.is_some()
     }
+
+    pub fn has_passes(&self) -> bool {
+        self.passes.as_deref().map_or(self.level > 0, |passes| !passes.trim().is_empty())
+    }
+
+    /// The generator that gets the first turn. Above level 0, and in a later tier, only LLVM's will do.
+    pub(super) fn first_generator(&self) -> Generator {
+        if self.level > 0 || matches!(self.stage, Stage::Optimized { .. }) {
+            Generator::Llvm
+        } else {
+            self.generator
+        }
+    }
 }
 
-/// Which [`CodeGenerator`](super::backend::CodeGenerator) turns IR into machine code.
+/// What a job's code will be linked with. LLVM's code is the same for all three.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Company {
+    /// The code must be one object, for any linker.
+    Unknown,
+    Alone,
+    /// Other inputs, among which it has this position.
+    Among(u32),
+}
+
+impl Company {
+    pub(super) fn input(self) -> u32 {
+        if let Self::Among(input) = self { input } else { 0 }
+    }
+}
+
+/// Which [generator](super::backend) turns IR into machine code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Generator {
     Llvm,
+    /// Ours where it can, and LLVM's for the rest.
+    Baseline,
 }
 
 /// One compile. It holds no code and no state, so any worker can run it.
@@ -127,12 +160,13 @@ pub(crate) struct Artifact {
     /// In the form of the [`Output`] that was asked for.
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
-    /// The other shards, if `code` is the first of several.
+    /// The other shards, or LLVM's object beside the baseline generator's.
     pub more_objects: Vec<Vec<u8>>,
     /// A part's is empty: it came with the outline.
     pub interface: Interface,
-    /// How many functions the code generator compiled.
+    /// How many functions LLVM's code generator compiled.
     pub functions: u32,
+    pub coverage: Coverage,
     /// `None` if this comes from the cache.
     pub timings: Option<Timings>,
     /// Whether the code depends on files, which a cache key does not cover.

@@ -39,14 +39,19 @@ pub(super) fn load<'c>(
     options: &Options,
 ) -> Result<(Module<'c>, Interface)> {
     let mut module = read::read(context, name, source, target, options.debug_info)?;
-    let imports = calls::declared_imports(&module, target.platform);
+    let interface = describe(&module, target);
+    let assumptions = inlining.import(&mut module, name, target.platform, options.debug_info)?;
+    Ok((module, Interface { assumptions, ..interface }))
+}
+
+/// The part of a module's interface that is as its author wrote it.
+pub(super) fn describe(module: &Module<'_>, target: &Target) -> Interface {
+    let imports = calls::declared_imports(module, target.platform);
     let locals = module.globals().filter(|global| global.is_local() && !global.name().is_empty());
     let locals =
         locals.map(|global| LocalNames::hash(target.platform.source_name_of_ir(global.name()))).collect();
     let is_empty = module.globals().all(|global| global.is_import()) && !module.has_assembly();
-    let requests = Requests::of_module(&module);
-    let assumptions = inlining.import(&mut module, name, target.platform, options.debug_info)?;
-    Ok((module, Interface { imports, assumptions, locals, is_empty, requests, ..Interface::default() }))
+    Interface { imports, locals, is_empty, requests: Requests::of_module(module), ..Interface::default() }
 }
 
 /// What a module's own and inline assembly may do that its IR does not show.

@@ -12,14 +12,18 @@ mod owned;
 mod phases;
 pub(crate) mod process;
 mod shards;
+mod shortcut;
 mod split;
 mod tiers;
 mod worker;
 
+pub(crate) use self::backend::Coverage;
 pub(crate) use self::cache::Cache;
 pub(crate) use self::dump::Dump;
 pub(crate) use self::inline::{Assumption, InlineLibrary, Inlining, split_library_symbol};
-pub(crate) use self::job::{Artifact, Generator, Interface, Job, JobInput, Options, Outlined, Output, Stage};
+pub(crate) use self::job::{
+    Artifact, Company, Generator, Interface, Job, JobInput, Options, Outlined, Output, Stage,
+};
 pub(crate) use self::locals::LocalNames;
 pub use self::optimize::FpContract;
 pub(crate) use self::owned::IrBytes;
@@ -103,6 +107,7 @@ impl Dispatcher {
             write("ll", &self.generate(job, Output::Ir)?.code)?;
             write("s", &self.generate(job, Output::Assembly)?.code)?;
             let artifact = self.generate(job, Output::Object)?;
+            artifact.more_objects.iter().try_for_each(|object| write("llvm.o", object))?;
             return write("o", &artifact.code).map(|()| artifact);
         }
         let generate =

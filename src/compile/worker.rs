@@ -9,17 +9,19 @@ use std::collections::hash_map::Entry as MapEntry;
 use std::mem;
 use std::rc::Rc;
 
-use super::backend::{self, CodeGenerator};
-use super::job::{Artifact, Generator, Interface, Job, JobInput, Outlined, Output, Stage};
+use super::backend::{self, CodeGenerator, Coverage, Partial, PartialGenerator, Readiness};
+use super::job::{Artifact, Company, Generator, Interface, Job, JobInput, Options, Outlined, Output, Stage};
 use super::load::{Assembly, context_for, load};
 use super::optimize;
 use super::phases::{Phase, Stopwatch};
+use super::shortcut::{self, Begun};
 use super::split::Outline;
 use super::tiers::QuickTier;
 use crate::base::error::{Error, Result};
-use crate::ffi::context::Context;
+use crate::base::names;
+use crate::ffi::context::{Context, Module};
 use crate::ffi::fatal::{Failure, Stack};
-use crate::ffi::machine::{Machine, Optimizer};
+use crate::ffi::machine::Optimizer;
 use crate::prepare::{self, KnownAttributes};
 use crate::read::{self, Source};
 use crate::sys::sync::{LlvmGuard, Lock};
@@ -29,21 +31,23 @@ use crate::target::Target;
 const STACK_SIZE: usize = 64 << 20;
 
 pub(super) fn failed(name: &str, Failure { reason, function }: Failure) -> Error {
+    let function =
+        function.map(|symbol| String::from_utf8_lossy(&names::as_written(symbol.as_bytes())).into_owned());
     Error::Compile { module: name.to_owned(), function, reason }
 }
 
 /// What a worker keeps for one optimisation level.
 struct LevelTools {
-    /// The optimiser and the generators share it, and with it LLVM's costly cache of subtargets.
-    machine: Rc<Machine>,
+    /// It shares a machine with the generator, and so LLVM's costly cache of subtargets.
     optimizer: Optimizer,
-    generators: HashMap<Generator, Box<dyn CodeGenerator>>,
+    generator: Box<dyn CodeGenerator>,
 }
 
 /// All that a worker keeps between jobs. It only saves time: a job gives the same result without it.
 #[derive(Default)]
 struct Tools {
     levels: HashMap<u32, LevelTools>,
+    partial: HashMap<Generator, Option<Box<dyn PartialGenerator>>>,
     known_attributes: KnownAttributes,
     /// Whether the latest compile was in the user's context.
     used_users_context: bool,
@@ -56,9 +60,23 @@ impl Tools {
             MapEntry::Vacant(entry) => {
                 let machine = Rc::new(target.machine(level)?);
                 let optimizer = Optimizer::new(Rc::clone(&machine), level >= 2);
-                entry.insert(LevelTools { machine, optimizer, generators: HashMap::new() })
+                entry.insert(LevelTools { optimizer, generator: backend::llvm(&machine) })
             }
         })
+    }
+
+    fn partial(&mut self, options: &Options) -> Option<&mut (dyn PartialGenerator + 'static)> {
+        let generator = options.first_generator();
+        self.partial.entry(generator).or_insert_with(|| backend::partial(generator)).as_deref_mut()
+    }
+
+    fn finish_shortcut(
+        &mut self,
+        begun: Option<Begun>,
+        (target, job, source): (&Target, Job<'_>, Source<'_>),
+        stopwatch: &mut Stopwatch<'_>,
+    ) -> Option<Artifact> {
+        begun?.finish(job, source, |rest| self.compile(target, rest, Output::Object, stopwatch).ok())
     }
 
     fn compile(
@@ -69,6 +87,18 @@ impl Tools {
         stopwatch: &mut Stopwatch<'_>,
     ) -> Result<Artifact> {
         let Job { name, input, options } = job;
+        let short = shortcut::source_of(job, output);
+        if let (Some(source), Some(generator)) =
+            (short.filter(|source| source.is_module()), self.partial(options))
+        {
+            stopwatch.begin(Phase::Read);
+            let begun = read::in_place(name, source, target, |module| {
+                shortcut::begin(generator, module, (target, options), stopwatch)
+            })?;
+            if let Some(artifact) = self.finish_shortcut(begun, (target, job, source), stopwatch) {
+                return Ok(artifact);
+            }
+        }
         // SAFETY: the context is a local, and the input outlives this call.
         let (context, failed) = (unsafe { context_for(job, output) }, |failure| failed(name, failure));
         self.used_users_context = context.is_borrowed();
@@ -78,6 +108,14 @@ impl Tools {
             JobInput::Whole(source, inlining) => load(&context, name, (source, inlining), target, options)?,
             JobInput::Part(part) => (part.read(&context, name, options.debug_info)?, Interface::default()),
         };
+        if let (Some(source), Some(generator)) =
+            (short.filter(|source| !source.is_module()), self.partial(options))
+        {
+            let begun = shortcut::begin(generator, &module, (target, options), stopwatch);
+            if let Some(artifact) = self.finish_shortcut(begun, (target, job, source), stopwatch) {
+                return Ok(artifact);
+            }
+        }
         stopwatch.begin(Phase::Prepare);
         match input {
             JobInput::Whole(..) => {
@@ -102,8 +140,8 @@ impl Tools {
         let assembly = Assembly::of(&module);
         interface.lists_all_imports = !assembly.is_present;
         stopwatch.begin(Phase::Optimize);
-        let LevelTools { machine, optimizer, generators } = self.at_level(target, options.level)?;
-        optimize::run(optimizer, &mut module, options).map_err(failed)?;
+        optimize::run(&mut self.at_level(target, options.level)?.optimizer, &mut module, options)
+            .map_err(failed)?;
         quick.as_ref().inspect(|quick| quick.finish(&mut module));
         stopwatch.begin(Phase::Generate);
         if !matches!(output, Output::Ir) {
@@ -112,27 +150,69 @@ impl Tools {
                 prepare::finish_sharing(&module, target);
             }
         }
-        let functions = module.functions().filter(|function| !function.is_import()).count() as u32;
-        let generator = generators
-            .entry(options.generator)
-            .or_insert_with(|| backend::create(options.generator, machine));
-        let code = match output {
-            Output::Object => generator.object(&mut module, options),
-            Output::Assembly => generator.assembly(&mut module),
-            Output::Ir => Ok(module.print().into_bytes()),
-        };
-        if backend::taints_machine(&module, target) {
-            self.levels.remove(&options.level);
-        }
-        Ok(Artifact {
-            code: code.map_err(failed)?,
+        let mut artifact = Artifact {
+            code: Vec::new(),
             more_objects: Vec::new(),
             interface,
-            functions,
+            functions: 0,
+            coverage: Coverage::default(),
             timings: None,
             reads_files: assembly.reads_files,
-        })
+        };
+        if let (Output::Object, Some(generator)) = (output, self.partial(options)) {
+            let company = if matches!(input, JobInput::Part(_)) { Company::Alone } else { options.company };
+            match generator.object(
+                &module,
+                Readiness::Optimized,
+                target,
+                &Options { company, ..options.clone() },
+            ) {
+                Ok(Partial { object, remainder, coverage }) => {
+                    if let Some(mut remainder) = remainder {
+                        // What the object defines has become an import.
+                        prepare::part(&mut remainder, target);
+                        if options.share_weak {
+                            prepare::allow_sharing(&remainder);
+                            prepare::finish_sharing(&remainder, target);
+                        }
+                        artifact.functions = count_functions(&remainder);
+                        artifact.more_objects.push(self.generate(
+                            &mut remainder,
+                            (name, target, options),
+                            output,
+                        )?);
+                    }
+                    return Ok(Artifact { code: object, coverage, ..artifact });
+                }
+                Err(reason) => artifact.coverage.leave(reason, count_functions(&module)),
+            }
+        }
+        artifact.functions = count_functions(&module);
+        Ok(Artifact { code: self.generate(&mut module, (name, target, options), output)?, ..artifact })
     }
+
+    /// Runs LLVM's code generator.
+    fn generate(
+        &mut self,
+        module: &mut Module<'_>,
+        (name, target, options): (&str, &Target, &Options),
+        output: Output,
+    ) -> Result<Vec<u8>> {
+        let generator = &mut self.at_level(target, options.level)?.generator;
+        let code = match output {
+            Output::Object => generator.object(module, options),
+            Output::Assembly => generator.assembly(module),
+            Output::Ir => Ok(module.print().into_bytes()),
+        };
+        if backend::taints_machine(module, target) {
+            self.levels.remove(&options.level);
+        }
+        code.map_err(|failure| failed(name, failure))
+    }
+}
+
+fn count_functions(module: &Module<'_>) -> u32 {
+    module.functions().filter(|function| !function.is_import()).count() as u32
 }
 
 struct Worker {

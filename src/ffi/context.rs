@@ -22,13 +22,20 @@ unsafe extern "C" {
     safe fn orcjit_shim_check_layout(layout: Bytes<'_>, failure: Sink<'_>) -> bool;
 }
 
+enum Tenure {
+    Owned,
+    /// The context is the user's, with our settings.
+    Lent(Rc<Loan>),
+    /// The context is the user's, and stays as it is.
+    Visited,
+}
+
 /// A context whose errors are collected, where LLVM would print them and exit.
 pub(crate) struct Context {
     pub(super) raw: LLVMContextRef,
     /// LLVM holds a pointer to this. Moving a `Box` would invalidate that pointer, and moving an `Rc` does not.
     first_error: Rc<RefCell<Option<Failure>>>,
-    /// Set if the context is the user's.
-    loan: Option<Rc<Loan>>,
+    tenure: Tenure,
     /// Whether copying or surveying a module leaves out its `!tbaa`. Clang puts that on most loads and
     /// stores, and each question about one of those is then a lookup in a table that fits no cache.
     pub discards_tbaa: bool,
@@ -79,12 +86,30 @@ impl Context {
                 Rc::as_ptr(&first_error).cast_mut().cast(),
             );
         }
-        Self { raw, first_error, loan, discards_tbaa: false, left: Cell::new(None) }
+        Self {
+            raw,
+            first_error,
+            tenure: loan.map_or(Tenure::Owned, Tenure::Lent),
+            discards_tbaa: false,
+            left: Cell::new(None),
+        }
+    }
+
+    /// # Safety
+    /// `raw` outlives the result, and no other thread uses it meanwhile.
+    pub(super) unsafe fn visit(raw: LLVMContextRef) -> Self {
+        Self {
+            raw,
+            first_error: Rc::default(),
+            tenure: Tenure::Visited,
+            discards_tbaa: false,
+            left: Cell::new(None),
+        }
     }
 
     /// Whether the context is the user's.
     pub fn is_borrowed(&self) -> bool {
-        self.loan.is_some()
+        !matches!(self.tenure, Tenure::Owned)
     }
 
     /// Stops giving names to local values, which saves time. LLVM cannot parse text into such a context.
@@ -111,10 +136,11 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        match &self.loan {
-            Some(loan) => loan.end(),
+        match &self.tenure {
+            Tenure::Lent(loan) => loan.end(),
+            Tenure::Visited => {}
             // SAFETY: we own the context, and its modules borrow us, so they are gone.
-            None => unsafe { LLVMContextDispose(self.raw) },
+            Tenure::Owned => unsafe { LLVMContextDispose(self.raw) },
         }
     }
 }

@@ -5,6 +5,7 @@ mod bytes;
 mod coff;
 pub(crate) mod context;
 pub(crate) mod debugger;
+pub(crate) mod decoded;
 mod enums;
 pub(crate) mod excerpt;
 pub(crate) mod fatal;

@@ -2,12 +2,15 @@
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::bytes::{Bytes, Sink, borrowed, checked, text};
 use super::context::{Context, Module};
 use super::fatal::Failure;
-use super::llvm::core::{LLVMGetDataLayoutStr, LLVMGetModuleIdentifier, LLVMGetModuleInlineAsm};
+use super::llvm::core::{
+    LLVMGetDataLayoutStr, LLVMGetModuleContext, LLVMGetModuleIdentifier, LLVMGetModuleInlineAsm,
+};
 use super::llvm::prelude::*;
 
 /// Mirrored in `shim/ir/reader.cpp`.
@@ -311,6 +314,14 @@ impl Verified<'_> {
     pub fn to_bitcode(&self) -> Vec<u8> {
         // SAFETY: the module is live and valid.
         unsafe { write_bitcode(self.view.0.as_ptr()) }
+    }
+
+    /// Lends the module to `look` as if it were one of ours. Its context collects no errors.
+    pub fn show<R>(&self, look: impl FnOnce(&Module<'_>) -> R) -> R {
+        let raw = self.view.0.as_ptr();
+        // SAFETY: the module is live, and so is its context, which outlives this call.
+        let context = unsafe { Context::visit(LLVMGetModuleContext(raw)) };
+        look(&ManuallyDrop::new(Module::own(raw, &context)))
     }
 }
 

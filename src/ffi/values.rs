@@ -238,6 +238,7 @@ impl<'m> Global<'m> {
             }
         }
         fn reset_visibility() { LLVMSetVisibility(global, LLVMVisibility::LLVMDefaultVisibility) }
+        fn is_dll_export() -> bool { LLVMGetDLLStorageClass(global) == LLVMDLLStorageClass::LLVMDLLExportStorageClass }
         /// Sets or clears `dllimport`. Both remove `dllexport`.
         fn set_dll_import(import: bool) {
             use LLVMDLLStorageClass::{LLVMDLLImportStorageClass, LLVMDefaultStorageClass};

@@ -59,14 +59,12 @@ pub(crate) enum Strategy {
 }
 
 impl Recipe {
-    fn has_passes(&self) -> bool {
-        self.options.passes.as_deref().map_or(self.options.level > 0, |passes| !passes.trim().is_empty())
-    }
-
     /// `None` unless the module is tiered, and its second tier would differ from its first.
     pub(super) fn tier_threshold(&self) -> Option<u32> {
         match self.strategy {
-            Strategy::Tiered(threshold) if self.options.level > 0 || self.has_passes() => Some(threshold),
+            Strategy::Tiered(threshold) if self.options.level > 0 || self.options.has_passes() => {
+                Some(threshold)
+            }
             _ => None,
         }
     }
@@ -76,7 +74,7 @@ impl Recipe {
         self.sources
             .inlinables
             .iter()
-            .filter(|_| self.has_passes())
+            .filter(|_| self.options.has_passes())
             .map(|library| Arc::clone(&library.ir))
             .collect()
     }

@@ -14,7 +14,8 @@ use crate::base::error::{Error, Result};
 use crate::base::platform::Os;
 use crate::base::remedy::Remedy;
 use crate::compile::{
-    Artifact, Dispatcher, Inlining, Interface, IrBytes, Job, JobInput, Options, Stage, may_be_sharded,
+    Artifact, Company, Dispatcher, Generator, Inlining, Interface, IrBytes, Job, JobInput, Options, Stage,
+    may_be_sharded,
 };
 use crate::link;
 use crate::read::{Archive, Payload, Requests, Source};
@@ -64,6 +65,8 @@ struct Compiler<'a> {
     dispatcher: &'a Dispatcher,
     options: &'a Options,
     is_tiered: bool,
+    /// Whether the module has one input, and no archive to take members from.
+    is_alone: bool,
     /// How many threads may share one input.
     threads: usize,
     inlining: Inlining<'a>,
@@ -80,7 +83,13 @@ impl Compiler<'_> {
             }
             _ => Stage::Only,
         };
-        let options = &Options { stage, ..self.options.clone() };
+        let company = match self.options.generator {
+            // An input then has the same entry in the cache, wherever it stands.
+            Generator::Llvm => Company::Unknown,
+            Generator::Baseline if self.is_alone && input == 0 => Company::Alone,
+            Generator::Baseline => Company::Among(input),
+        };
+        let options = &Options { stage, company, ..self.options.clone() };
         self.dispatcher
             .objects(Job { name, input: JobInput::Whole(source, self.inlining), options }, self.budget)
     }
@@ -144,6 +153,7 @@ impl<'a> Inputs<'a> {
             dispatcher: &engine.toolchain.compiler,
             options: &self.recipe.options,
             is_tiered: self.recipe.tier_threshold().is_some(),
+            is_alone: self.named.len() == 1 && engine.namespace.archives().is_empty(),
             threads: if may_be_divided { engine.threads } else { 1 },
             inlining,
             budget: &budget,

@@ -23,7 +23,9 @@ pub(super) fn adapt(module: &Module<'_>) {
         }
     }
     rename_thread_local_comdats(module);
-    set_stdio_options(module);
+    for variable in module.variables() {
+        stdio_options(variable.name()).inspect(|&options| module.set_initial_value(variable, options));
+    }
 }
 
 /// Makes code load the addresses of the module's weak variables from `__imp_` slots, which the link fills
@@ -42,15 +44,14 @@ pub(super) fn address_weak_variables_through_slots(module: &Module<'_>) {
 }
 
 /// The headers' `printf` and `scanf` read their options from variables that a program's start-up
-/// code sets: Microsoft's meaning of `%s` in wide formats, and correct rounding.
-fn set_stdio_options(module: &Module<'_>) {
-    for variable in module.variables() {
-        let has = |part: &str| str::from_utf8(variable.name()).is_ok_and(|name| name.contains(part));
-        match has("_OptionsStorage") {
-            true if has("__local_stdio_printf_options") => module.set_initial_value(variable, 4 | 32),
-            true if has("__local_stdio_scanf_options") => module.set_initial_value(variable, 2),
-            _ => {}
-        }
+/// code sets: Microsoft's meaning of `%s` in wide formats, and correct rounding. This gives the value
+/// for such a variable.
+pub(crate) fn stdio_options(variable: &[u8]) -> Option<u64> {
+    let has = |part: &str| str::from_utf8(variable).is_ok_and(|name| name.contains(part));
+    match has("_OptionsStorage") {
+        true if has("__local_stdio_printf_options") => Some(4 | 32),
+        true if has("__local_stdio_scanf_options") => Some(2),
+        _ => None,
     }
 }
 
@@ -74,11 +75,15 @@ fn rename_thread_local_comdats(module: &Module<'_>) {
 }
 
 /// COFF's symbols have no visibility. This directive is how MinGW's objects say "hidden".
+pub(crate) fn hiding_directive(symbol: &[u8]) -> Vec<u8> {
+    [b"-exclude-symbols:", &*quoted(symbol)].concat()
+}
+
 fn hide_by_directive(module: &Module<'_>, global: Global<'_>) {
     if module.is_hidden(global) {
         let prefix = if global.is_thread_local() { tls::PREFIX } else { b"" };
         let name = global.name().strip_prefix(b"\x01").unwrap_or(global.name());
-        module.add_linker_option(&[b"-exclude-symbols:", &*quoted(&[prefix, name].concat())].concat());
+        module.add_linker_option(&hiding_directive(&[prefix, name].concat()));
     }
 }
 

@@ -117,6 +117,27 @@ pub(crate) fn copy(name: &str, source: Source<'_>) -> Result<Vec<u8>> {
     }
 }
 
+/// Shows `look` the user's own module, which it must not change, after verifying it unless it is unchecked.
+pub(crate) fn in_place<R>(
+    name: &str,
+    source: Source<'_>,
+    target: &Target,
+    look: impl FnOnce(&Module<'_>) -> R,
+) -> Result<R> {
+    let checked = |module: &Module<'_>| {
+        check_target(module, name, &module.data_layout(), target).map(|()| look(module))
+    };
+    match source {
+        Source::Module(module) => verify_user_module(name, module)?.show(checked),
+        Source::Unchecked(module) => {
+            module.read(|module| module.show(checked)).ok_or_else(|| used_up(name))?
+        }
+        Source::Bytes(_) | Source::Copy(_) | Source::UncheckedCopy(_) => {
+            unreachable!("only a module is anywhere before it is read")
+        }
+    }
+}
+
 /// Bitcode may hold several modules, which are linked into one. ThinLTO moves vtables to a second module
 /// when it compiles for whole-program devirtualisation or for control-flow integrity.
 pub(crate) fn read<'c>(

@@ -13,6 +13,8 @@ use crate::base::platform::Arch;
 pub(crate) struct Attributes {
     pub cpu: String,
     pub features: String,
+    /// All that the two turn on.
+    pub enabled: BTreeSet<String>,
     /// The widest vector that a call passes in one register, in bytes.
     pub vector_width: u64,
 }
@@ -53,7 +55,15 @@ impl Target {
             // x18 again.
             switches.extend(choice.reserve_x18.then(|| Switch::new(RESERVE_X18, true)));
             let vector_width = vector_width(arch, &enabled);
-            (Attributes { cpu: cpu.to_owned(), features: features::join(&switches), vector_width }, lacking)
+            (
+                Attributes {
+                    cpu: cpu.to_owned(),
+                    features: features::join(&switches),
+                    enabled,
+                    vector_width,
+                },
+                lacking,
+            )
         };
         let asked = if baseline { [&choice.changes[..], &own].concat() } else { own.clone() };
         if arch == Arch::X86_64 && asked.iter().any(|switch| switch.name == "sse2" && !switch.on) {

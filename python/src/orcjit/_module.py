@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, string_at
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from . import _function, _prototype
 from ._call import Function
 from ._error import Error, ErrorKind, NotFoundError
 from ._native import Handle, bytes_of, library, text
+
+_FALLBACKS = (
+    *("type", "instruction", "intrinsic", "assembly", "attribute", "convention"),
+    *("constant", "exceptions", "size", "debug_info", "module"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,10 @@ class Report:
     """How many functions LLVM's code generator compiled, now or for the cache."""
     optimized_functions: int
     """How many functions of a tiered module have had their quick code replaced."""
+    baseline_functions: int
+    """How many functions the baseline code generator compiled."""
+    fallbacks: dict[str, int] = field(hash=False)
+    """How many it left to LLVM, for each reason that applied."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,8 +141,9 @@ class Module:
             return value.value
 
         times = {key: get(f"{key}_ns") / 1e9 for key in ("read", "prepare", "optimize", "generate", "link")}
-        counts = {key: get(key) for key in ("size", "llvm_functions", "optimized_functions")}
-        return Report(cached=bool(get("cached")), **times, **counts)
+        counts = {key: get(key) for key in ("size", "llvm_functions", "optimized_functions", "baseline_functions")}
+        fallbacks = {reason: count for reason in _FALLBACKS if (count := get(f"fallback_{reason}"))}
+        return Report(cached=bool(get("cached")), fallbacks=fallbacks, **times, **counts)
 
     def optimize(self, *names: str) -> None:
         """Optimises these functions of a tiered module now, and all that they can reach."""

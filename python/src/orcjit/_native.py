@@ -71,6 +71,7 @@ _FALLIBLE: dict[str, tuple[type, ...]] = {
     "options_set_share_weak": (c_void_p, c_bool),
     "options_set_reserve_x18": (c_void_p, c_bool),
     "options_set_lazy": (c_void_p, c_bool),
+    "options_set_baseline": (c_void_p, c_bool),
     "options_set_tiered": (c_void_p, c_bool),
     "options_set_tier_threshold": (c_void_p, c_uint32),
     "options_set_threads": (c_void_p, c_size_t),

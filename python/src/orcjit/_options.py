@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     """Keeps code off AArch64's x18 on Linux too."""
     lazy: bool
     """Compiles a function, and all that it can reach, when it is first looked up or linked to."""
+    baseline: bool
     tiered: bool
     """Starts with quick code, and optimises the functions that turn out to be hot on a background thread."""
     tier_threshold: int
@@ -70,6 +71,7 @@ _ARGUMENTS: dict[str, Callable[[Any], object]] = {
     "share_weak": bool,
     "reserve_x18": bool,
     "lazy": bool,
+    "baseline": bool,
     "tiered": bool,
     "tier_threshold": lambda count: unsigned("tier_threshold", count, c_uint32),
     "threads": lambda count: unsigned("threads", count, c_size_t),

@@ -1,7 +1,7 @@
 //! The bytes of a cache entry. `docs/cache.md` describes them.
 
 use super::CacheKey;
-use crate::compile::{Artifact, Assumption, Interface};
+use crate::compile::{Artifact, Assumption, Coverage, Interface};
 use crate::prepare::calls::DeclaredImport;
 use crate::prepare::interface::{Contract, ExportedFunction};
 use crate::read::Requests;
@@ -31,6 +31,7 @@ const LOCALS: &[u8] = b"\0locals";
 const EMPTY: &[u8] = b"\0empty";
 const SHARD: &[u8] = b"\0shard ";
 const REQUESTS: &[u8] = b"\0requests";
+const COVERAGE: &[u8] = b"\0baseline";
 const ALL_IMPORTS: &str = "all imports";
 
 pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
@@ -55,6 +56,10 @@ pub(super) fn encode(key: &CacheKey, artifact: &Artifact) -> Vec<u8> {
         record(LOCALS, b"", &hashes.join("\n"), "");
     }
     artifact.more_objects.iter().for_each(|object| record(SHARD, object, "", ""));
+    if artifact.coverage != Coverage::default() {
+        let Coverage { compiled, left } = artifact.coverage;
+        record(COVERAGE, b"", &compiled.to_string(), &left.map(|count| count.to_string()).join("\n"));
+    }
     if *is_empty {
         record(EMPTY, b"", "", "");
     }
@@ -80,7 +85,7 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
         return None;
     }
     let (code, mut interface, mut functions) = (take(&mut body)?.to_vec(), Interface::default(), 0);
-    let mut more_objects = Vec::new();
+    let (mut more_objects, mut coverage) = (Vec::new(), Coverage::default());
     while !body.is_empty() {
         let first = take(&mut body)?;
         let mut text = || str::from_utf8(take(&mut body)?).ok();
@@ -99,6 +104,9 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
         } else if first == REQUESTS {
             let list = |field: &str| field.split_terminator('\0').map(Into::into).collect();
             (interface.requests.libraries, interface.requests.inline_variables) = (list(second), list(third));
+        } else if first == COVERAGE {
+            let left: Option<Vec<u32>> = third.lines().map(|count| count.parse().ok()).collect();
+            coverage = Coverage { compiled: second.parse().ok()?, left: left?.try_into().ok()? };
         } else if first == EMPTY {
             interface.is_empty = true;
         } else if first == MODULE {
@@ -108,7 +116,7 @@ pub(super) fn decode(key: &CacheKey, bytes: &[u8]) -> Option<Artifact> {
             interface.exports.push(ExportedFunction { name: first.into(), contract });
         }
     }
-    Some(Artifact { code, more_objects, interface, functions, timings: None, reads_files: false })
+    Some(Artifact { code, more_objects, interface, functions, coverage, timings: None, reads_files: false })
 }
 
 #[cfg(test)]

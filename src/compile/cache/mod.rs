@@ -64,11 +64,20 @@ impl Cache {
     /// The key of the object that `options` give for the IR that `input` identifies.
     pub(super) fn key(&self, options: &Options, input: &[&[u8]]) -> CacheKey {
         // Naming each field makes it a compile error to add one that the key does not cover.
-        let Options { level, passes, debug_info, generator, share_weak, fp_contract, vector_routines, stage } =
-            options;
+        let Options {
+            level,
+            passes,
+            debug_info,
+            generator,
+            company,
+            share_weak,
+            fp_contract,
+            vector_routines,
+            stage,
+        } = options;
         let mut hasher = self.seeded.clone();
         feed(&mut hasher, format!("{level} {passes:?} {debug_info} {generator:?} {share_weak}").as_bytes());
-        feed(&mut hasher, format!("{fp_contract:?} {vector_routines:?} {stage:?}").as_bytes());
+        feed(&mut hasher, format!("{fp_contract:?} {vector_routines:?} {stage:?} {company:?}").as_bytes());
         input.iter().for_each(|field| feed(&mut hasher, field));
         hasher.finalize()
     }

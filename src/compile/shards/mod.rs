@@ -4,7 +4,7 @@ mod plan;
 
 use std::cmp::Reverse;
 
-use super::{Artifact, Dispatcher, Job, JobInput, Options, Outlined, Output, Part, Stage};
+use super::{Artifact, Coverage, Dispatcher, Job, JobInput, Options, Outlined, Output, Part, Stage};
 use crate::base::error::Result;
 use crate::ffi::excerpt::Role;
 use crate::ffi::partition::{GlobalNode, GlobalTraits};
@@ -82,7 +82,15 @@ impl Dispatcher {
         let reads_files = compiled.iter().any(|shard| shard.reads_files);
         let mut objects = compiled.into_iter().map(|shard| shard.code);
         let (code, more_objects) = (objects.next().unwrap_or_default(), objects.collect());
-        Ok(Some(Artifact { code, more_objects, interface, functions, timings: Some(timings), reads_files }))
+        Ok(Some(Artifact {
+            code,
+            more_objects,
+            interface,
+            functions,
+            coverage: Coverage::default(),
+            timings: Some(timings),
+            reads_files,
+        }))
     }
 
     /// The objects of a lazy module's part: one, or its shards if it is large.

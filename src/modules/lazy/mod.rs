@@ -13,6 +13,7 @@ mod plan;
 mod request;
 
 use std::collections::{HashMap, HashSet};
+use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -173,7 +174,13 @@ impl LazyCode {
                 engine.toolchain.compiler.part_objects(name, part, &self.options, engine.threads)?;
             let mut work = Work::default();
             artifacts.iter().for_each(|artifact| work.add_compile(artifact));
-            Ok((artifacts.into_iter().map(|artifact| artifact.code).collect(), work))
+            Ok((
+                artifacts
+                    .into_iter()
+                    .flat_map(|artifact| iter::once(artifact.code).chain(artifact.more_objects))
+                    .collect(),
+                work,
+            ))
         };
         let compiled = share.objects(compile);
         // The part with the start-up code is not yet the one that the user is after.
