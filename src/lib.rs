@@ -64,6 +64,8 @@ mod sys;
 
 mod base;
 
+// `dynasm!` expects `dynasmrt::aarch64`. Standing in for that crate keeps code under the MPL out of users' programs.
+extern crate self as dynasmrt;
 pub use inkwell;
 
 pub use crate::api::abi::{Abi, FunctionType, HostClosure, HostFunction, Signature, UnwindingClosure};
@@ -87,6 +89,7 @@ pub use crate::api::symbol::Symbol;
 #[doc(hidden)]
 pub use crate::api::untyped;
 pub use crate::base::error::{Error, Result};
+use crate::base::immediates as aarch64;
 #[doc(hidden)]
 pub use crate::base::remedy::Caller;
 pub use crate::compile::FpContract;
@@ -101,5 +104,5 @@ pub mod manual {
 }
 
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"), include_str!("../docs/frontends.md"), include_str!("../docs/tiers.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/migrating.md"), include_str!("../docs/frontends.md"), include_str!("../docs/tiers.md"), include_str!("../docs/baseline.md"))]
 struct Manual;

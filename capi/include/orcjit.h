@@ -310,7 +310,9 @@ orcjit_error *orcjit_module_warning(const orcjit_module *module, size_t index, o
 // - "size": bytes of code and data in memory;
 // - "cached": 1 if the cache had all of the code, and otherwise 0;
 // - "llvm_functions": how many functions LLVM's code generator compiled, now or for the cache;
-// - "optimized_functions": how many functions of a tiered module have had their quick code replaced.
+// - "optimized_functions": how many functions of a tiered module have had their quick code replaced;
+// - "baseline_functions": how many functions the baseline code generator compiled;
+// - "fallback_" and a reason, as in "fallback_type": how many it left to LLVM for that reason.
 orcjit_error *orcjit_module_report(const orcjit_module *module, const char *key, uint64_t *out);
 
 // Optimises `count` functions of a tiered module, and all of the module that they can reach, whether or not
@@ -397,6 +399,12 @@ orcjit_error *orcjit_options_set_lazy(orcjit_options *options, bool lazy);
 // Makes a module callable as soon as it has been compiled at level 0. A background thread then optimises
 // the functions that turn out to be hot, and swaps them in. No address changes.
 orcjit_error *orcjit_options_set_tiered(orcjit_options *options, bool tiered);
+
+// Compiles with orcjit's own code generator, which takes a small part of LLVM's time, and leaves the functions
+// that it does not know to LLVM. It implies level 0. A tiered JIT keeps its level, and uses this generator for
+// its first tier unless this is set to false.
+orcjit_error *orcjit_options_set_baseline(orcjit_options *options,
+                                          bool baseline);
 
 // How many calls and loop iterations make a small function of a tiered module hot: 1,000 unless set.
 orcjit_error *orcjit_options_set_tier_threshold(orcjit_options *options, uint32_t count);

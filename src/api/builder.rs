@@ -213,8 +213,8 @@ impl JitBuilder {
         self
     }
 
-    /// Makes a module callable as soon as it has been compiled at level 0. A background thread then
-    /// compiles the functions that turn out to be hot, with the [level](Self::opt_level) and the
+    /// Makes a module callable as soon as the [baseline](Self::baseline) generator has compiled it. A background
+    /// thread then compiles the functions that turn out to be hot, with the [level](Self::opt_level) and the
     /// [passes](Self::passes) that were asked for, and swaps them in. No address changes.
     ///
     /// A call that is under way stays in the code that it began in. This takes precedence over

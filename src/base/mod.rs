@@ -3,6 +3,7 @@
 pub(crate) mod cpu;
 pub(crate) mod error;
 pub(crate) mod hint;
+pub(crate) mod immediates;
 pub(crate) mod layout;
 pub(crate) mod message;
 pub(crate) mod names;

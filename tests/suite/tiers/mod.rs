@@ -82,7 +82,7 @@ fn a_request_is_no_error_for_a_module_that_is_not_tiered() {
     for builder in [Jit::builder(), Jit::builder().lazy(true), tiered().opt_level(0)] {
         let module = builder.build().unwrap().add_ir("m", constant("f", 1)).unwrap();
         module.optimize(["f"]).and_then(|()| module.optimize_all()).unwrap();
-        assert_eq!((optimized(&module), module.report().baseline_functions), (0, 1));
+        assert_eq!((optimized(&module), module.report().llvm_functions), (0, 1));
     }
 }
 

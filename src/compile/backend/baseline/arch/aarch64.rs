@@ -1,7 +1,7 @@
 //! AArch64, with nothing beyond Armv8.0. x16 and x17 are scratch, and so is x30, which the prologue has saved.
 //! x18 is never touched.
 
-use dynasmrt::dynasm;
+use dynasm::dynasm;
 use gimli::write::CallFrameInstruction as Cfi;
 
 use super::{Address, Assembler, Frame, PROBE_INTERVAL, Registers, Source};

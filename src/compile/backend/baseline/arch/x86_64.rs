@@ -1,6 +1,6 @@
 //! x86-64, with SSE2. rax, rcx and rdx are scratch, since division, shifts and `cmpxchg` need those.
 
-use dynasmrt::dynasm;
+use dynasm::dynasm;
 use gimli::write::CallFrameInstruction as Cfi;
 
 use super::{Address, Assembler, Frame, PROBE_INTERVAL, Registers, Source};
