@@ -8,9 +8,20 @@ using namespace llvm::jitlink;
 using namespace orcjit;
 
 namespace {
+/// JITLink would prune an ELF object's own tables and debug info, but only after many passes over
+/// them.
+void removeUnlinked(Graph &Into, LinkGraph &G, Section &S) {
+  Into.NameCount += S.symbols_size();
+  for (Symbol *Sym : to_vector<8>(S.symbols()))
+    G.removeDefinedSymbol(*Sym);
+  for (Block *B : to_vector<2>(S.blocks()))
+    G.removeBlock(*B);
+}
+
 /// Refuses a newly read graph that JITLink's passes would not survive. Objects from the cache or a
 /// compile process get no other check.
 Error checkGraph(Graph &Into, LinkGraph &G) {
+  SmallVector<Section *, 8> Unlinked;
   for (Section &S : G.sections()) {
     // JITLink takes a section such as `$__GOT` for a table of its own making.
     if (S.getName().starts_with("$__"))
@@ -20,12 +31,16 @@ Error checkGraph(Graph &Into, LinkGraph &G) {
     if (isLinked(S)) {
       if (Error E = checkEdges(G, S))
         return E;
+    } else if (G.getTargetTriple().isOSBinFormatELF()) {
+      Unlinked.push_back(&S);
     } else {
       // Debug info is pruned with its relocations. slabs.cpp fails the link if any of it survives.
       for (Symbol *Sym : S.symbols())
         Sym->setLive(false);
     }
   }
+  for (Section *S : Unlinked)
+    removeUnlinked(Into, G, *S);
   // The layout adds sizes up without checking for overflow.
   if (Into.TotalSize >> 60)
     return failure("its sections are larger than the address space");
@@ -176,6 +191,25 @@ void resolveAmongObjects(Graph &Unit) {
           E.setTarget(*Winner);
 }
 
+/// Keeps each loaded block, apart from unwind tables and optional sections. Returns whether that
+/// leaves only `.eh_frame` to be pruned.
+bool keepBlocks(LinkGraph &G) {
+  bool KeepsAll = true;
+  for (Section &S : G.sections())
+    for (Block *B : S.blocks())
+      if (S.getName().ends_with("eh_frame")) {
+        // Padding between two records would read as the table's end.
+        B->setAlignment(4);
+        B->setAlignmentOffset(0);
+        KeepsAll &= S.getName() == ".eh_frame";
+      } else if (isAllocated(S) && !isUnwindTable(S) && !isOptional(S)) {
+        G.addAnonymousSymbol(*B, 0, 0, false, true);
+      } else {
+        KeepsAll = false;
+      }
+  return KeepsAll;
+}
+
 /// Whether a name is defined during the link, so that it is no import.
 bool isSynthetic(LinkGraph &G, StringRef Name) {
   if (coff::is(G))
@@ -207,6 +241,9 @@ extern "C" bool orcjit_shim_graph_add(Graph *Unit, Session *S, Bytes Name, Bytes
 /// use is weak. More objects may be added afterwards, and the list taken again.
 extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
   resolveAmongObjects(*Unit);
+  Unit->Imports.clear();
+  if (Unit->G->external_symbols().empty())
+    return;
   // What only a COMDAT that lost refers to need not exist.
   DenseSet<Block *> Unused = findUnusedBlocks(*Unit);
   MapVector<Symbol *, bool> IsNeeded;
@@ -215,7 +252,6 @@ extern "C" void orcjit_shim_graph_imports(Graph *Unit, Sink Out) {
       for (Edge &E : B->edges())
         if (E.getTarget().isExternal())
           IsNeeded[&E.getTarget()] |= !Unused.contains(B);
-  Unit->Imports.clear();
   for (auto [S, Needed] : IsNeeded)
     if (!isSynthetic(*Unit->G, nameOf(*S))) {
       Unit->Imports.push_back(S);
@@ -251,21 +287,12 @@ extern "C" bool orcjit_shim_graph_bind(Graph *Unit, const uint64_t *Addresses, S
   for (Symbol *S : Unit->Imports)
     G.makeAbsolute(*S, orc::ExecutorAddr(*Addresses++));
   keepLowCallsIndirect(G);
-  keepFunctionSymbols(*Unit);
 
   for (auto &Entry : Unit->Definitions)
     Entry.second.Sym->setLive(true);
   // COFF's reader has marked its other blocks as live already.
-  if (coff::is(G))
-    return true;
-  for (Section &S : G.sections())
-    for (Block *B : S.blocks())
-      if (S.getName().ends_with("eh_frame")) {
-        // Padding between two records would read as the table's end.
-        B->setAlignment(4);
-        B->setAlignmentOffset(0);
-      } else if (isAllocated(S) && !isUnwindTable(S) && !isOptional(S)) {
-        G.addAnonymousSymbol(*B, 0, 0, false, true);
-      }
+  if (!coff::is(G) && keepBlocks(G) && G.getTargetTriple().isOSBinFormatELF())
+    Unit->WholeFdes = keepFramesWhole(G);
+  keepFunctionSymbols(*Unit);
   return true;
 }

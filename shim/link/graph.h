@@ -73,6 +73,8 @@ struct Graph {
   uint64_t NameCount = 0;
   /// The size of all the objects' blocks.
   uint64_t TotalSize = 0;
+  /// ELF: the number of FDEs, if no block will be pruned and `.eh_frame` is linked as plain data.
+  std::optional<uint64_t> WholeFdes;
 };
 
 inline llvm::StringRef nameOf(const Symbol &S) { return S.hasName() ? textOf(S.getName()) : ""; }
@@ -99,8 +101,8 @@ inline bool isOptional(const llvm::jitlink::Section &S) {
 /// wins that function's name. Its records live as long as their functions do.
 inline bool isUnwindTable(const llvm::jitlink::Section &S) {
   llvm::StringRef Name = S.getName();
-  return Name.ends_with("eh_frame") || Name.ends_with("__compact_unwind") ||
-         Name.starts_with(".pdata");
+  return (Name.ends_with("eh_frame") && Name != ".rela.eh_frame") ||
+         Name.ends_with("__compact_unwind") || Name.starts_with(".pdata");
 }
 
 /// False for debug info and the object's own tables. Mach-O's compact unwind records are marked as
@@ -135,6 +137,12 @@ llvm::Error keepTogether(LinkGraph &G, llvm::jitlink::Section &S);
 bool isBound(LinkGraph &G, llvm::StringRef Name);
 /// sections.cpp: defines those names. The sections must have been joined.
 llvm::Error defineBounds(Graph &Unit);
+
+/// frames.cpp: keeps and ends an ELF graph's `.eh_frame`, and gives the number of its FDEs. Does
+/// nothing if JITLink's own passes are needed for it.
+std::optional<uint64_t> keepFramesWhole(LinkGraph &G);
+/// frames.cpp: the number of FDEs, once JITLink has made a block of each record.
+uint64_t countSplitFdes(LinkGraph &G);
 
 /// groups.cpp: the blocks of COMDATs that lost, and that nothing else refers to.
 llvm::DenseSet<llvm::jitlink::Block *> findUnusedBlocks(Graph &Unit);

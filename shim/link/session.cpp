@@ -7,8 +7,6 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
 
-#include <future>
-
 using namespace llvm;
 using namespace llvm::jitlink;
 using namespace llvm::orc;
@@ -37,6 +35,9 @@ class Passes : public ObjectLinkingLayer::Plugin {
 public:
   void modifyPassConfig(MaterializationResponsibility &, LinkGraph &G,
                         PassConfiguration &Config) override {
+    // These passes split `.eh_frame`, and look for global symbols, of which the graph has none.
+    if (ActiveLink::Current->Unit.WholeFdes)
+      Config.PrePrunePasses.clear();
     addMachOPasses(G, Config);
     if (coff::is(G))
       Config.PostAllocationPasses.push_back(placeImageBase);
@@ -49,21 +50,21 @@ public:
   void notifyTransferringResources(JITDylib &, ResourceKey, ResourceKey) override {}
 };
 
-/// Exists to obtain the MaterializationResponsibility that linking a graph takes. ORC may
-/// materialize it on any thread that is doing a lookup, so it only hands that back to the thread
-/// that asked.
+/// Exists to obtain a MaterializationResponsibility, which linking a graph takes.
 class PlaceholderUnit : public MaterializationUnit {
-  std::promise<std::unique_ptr<MaterializationResponsibility>> Responsibility;
+  Session &Owner;
 
 public:
-  explicit PlaceholderUnit(SymbolStringPtr Name)
+  PlaceholderUnit(SymbolStringPtr Name, Session &Owner)
       : MaterializationUnit(
-            Interface({{Name, JITSymbolFlags::MaterializationSideEffectsOnly}}, nullptr)) {}
+            Interface({{Name, JITSymbolFlags::MaterializationSideEffectsOnly}}, nullptr)),
+        Owner(Owner) {}
 
-  auto responsibility() { return Responsibility.get_future(); }
   StringRef getName() const override { return "orcjit"; }
   void materialize(std::unique_ptr<MaterializationResponsibility> R) override {
-    Responsibility.set_value(std::move(R));
+    // These only fail once a module or the session has been removed.
+    Owner.Nothing = cantFail(R->delegate({}));
+    cantFail(R->notifyEmitted({}));
   }
   void discard(const JITDylib &, const SymbolStringPtr &) override {}
 };
@@ -105,34 +106,28 @@ extern "C" Session *orcjit_shim_session_new(Bytes TripleName, Bytes Layout, Sink
     return nullptr;
   }
   S->Jit = std::move(*Jit);
-  S->Jit->getExecutionSession().setErrorReporter(recordFailure);
+  ExecutionSession &ES = S->Jit->getExecutionSession();
+  ES.setErrorReporter(recordFailure);
+
+  // The LLJIT has no threads, so the lookup materializes the unit before it returns.
+  JITDylib &Library = S->Jit->getMainJITDylib();
+  SymbolStringPtr Name = ES.intern("$placeholder");
+  cantFail(Library.define(std::make_unique<PlaceholderUnit>(Name, *S)));
+  cantFail(ES.lookup({{&Library, JITDylibLookupFlags::MatchAllSymbols}},
+                     SymbolLookupSet(Name, orc::SymbolLookupFlags::WeaklyReferencedSymbol)));
   return S.release();
 }
 
 extern "C" void orcjit_shim_session_free(Session *S) { delete S; }
 
-/// Links a graph whose imports have their addresses. The client owns the memory, so ORC is made to
-/// forget the graph at once.
+/// Links a graph whose imports have their addresses. ORC keeps nothing of it: the graph has no
+/// global symbol, and the client owns the memory.
 extern "C" bool orcjit_shim_link(Session *S, Graph *Unit, const Client *Caller, Sink Failure) {
   ActiveLink Link(*Caller, *Unit);
-  ExecutionSession &ES = S->Jit->getExecutionSession();
-  JITDylib &Library = S->Jit->getMainJITDylib();
-  ResourceTrackerSP Tracker = Library.createResourceTracker();
-
-  SymbolStringPtr Name = ES.intern("$" + std::to_string(S->Links++));
-  auto Placeholder = std::make_unique<PlaceholderUnit>(Name);
-  auto Responsibility = Placeholder->responsibility();
-  // The name is new, so it cannot clash.
-  cantFail(Library.define(std::move(Placeholder), Tracker));
-  ES.lookup(
-      LookupKind::Static, {{&Library, JITDylibLookupFlags::MatchAllSymbols}},
-      SymbolLookupSet(Name, orc::SymbolLookupFlags::WeaklyReferencedSymbol), SymbolState::Ready,
-      [](Expected<SymbolMap> Result) { consumeError(Result.takeError()); },
-      NoDependenciesToRegister);
+  auto Responsibility = S->Nothing->delegate({});
+  if (!Responsibility)
+    return Failure.fail(Responsibility.takeError());
   static_cast<ObjectLinkingLayer &>(S->Jit->getObjLinkingLayer())
-      .emit(Responsibility.get(), std::move(Unit->G));
-
-  // Removal only fails if a plugin or a memory mapper does, and ours do not.
-  consumeError(Tracker->remove());
+      .emit(std::move(*Responsibility), std::move(Unit->G));
   return Link.Failed ? Failure.fail(Link.Reason) : true;
 }

@@ -62,7 +62,9 @@ struct ActiveLink {
 struct Session {
   std::unique_ptr<llvm::jitlink::JITLinkMemoryManager> Memory;
   std::unique_ptr<llvm::orc::LLJIT> Jit;
-  std::atomic<uint64_t> Links{0};
+  /// Is responsible for no symbol. Each link is delegated none of them, which ORC keeps no record
+  /// of.
+  std::unique_ptr<llvm::orc::MaterializationResponsibility> Nothing;
   /// How many names were interned since the pool was last swept.
   std::atomic<uint64_t> Unswept{0};
 

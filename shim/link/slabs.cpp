@@ -70,42 +70,44 @@ public:
   void release(ArrayRef<ExecutorAddr>, OnReleasedFunction Done) override { Done(Error::success()); }
 };
 
-/// Checks what JITLink's passes have made of the graph, now that unused blocks are pruned.
-Error checkPruned(LinkGraph &G) {
-  for (Section &S : G.sections()) {
-    if (!isAllocated(S) && !S.empty())
-      return failure("section `" + S.getName() + "` is referred to, but is not marked as loaded");
-    // A relocation that fitted the whole table may straddle the records that it was split into.
-    if (S.getName().ends_with("eh_frame"))
-      if (Error E = checkEdges(G, S))
-        return E;
+/// Hands ORC no allocation to keep, since the client owns the pages.
+class UnrecordedAlloc : public JITLinkMemoryManager::InFlightAlloc {
+  std::unique_ptr<InFlightAlloc> Inner;
+
+public:
+  explicit UnrecordedAlloc(std::unique_ptr<InFlightAlloc> Inner) : Inner(std::move(Inner)) {}
+
+  void abandon(OnAbandonedFunction Done) override { Inner->abandon(std::move(Done)); }
+
+  void finalize(OnFinalizedFunction Done) override {
+    Inner->finalize([&](Expected<JITLinkMemoryManager::FinalizedAlloc> Result) {
+      if (Result)
+        Result->release();
+      Done(std::move(Result));
+    });
   }
+};
+
+/// Checks what JITLink's passes have made of a section, now that unused blocks are pruned.
+Error checkPruned(LinkGraph &G, Section &S) {
+  if (!isAllocated(S) && !S.empty())
+    return failure("section `" + S.getName() + "` is referred to, but is not marked as loaded");
+  // A relocation that fitted the whole table may straddle the records that it was split into.
+  if (!ActiveLink::Current->Unit.WholeFdes && S.getName().ends_with("eh_frame"))
+    return checkEdges(G, S);
   return Error::success();
 }
 
-/// Gives each section the protection of a lane.
-Error sortIntoLanes(LinkGraph &G) {
-  for (Section &S : G.sections()) {
-    if (!isAllocated(S))
-      continue;
-    if (has(S.getMemProt(), MemProt::Exec) && has(S.getMemProt(), MemProt::Write) && !S.empty())
-      return failure("section `" + S.getName() + "` is both writable and executable");
-    // ELF's `.data.rel.ro` and Mach-O's stack maps are writable only so that they can be relocated.
-    bool Relocated = S.getName() == ".data.rel.ro" || S.getName().starts_with(".data.rel.ro.") ||
-                     S.getName().ends_with(",__llvm_stackmaps");
-    S.setMemProt(protectionOf(Relocated ? Constants : laneOf(S.getMemProt())));
-    S.setMemLifetime(MemLifetime::Standard);
-  }
+/// Gives a loaded section the protection of a lane.
+Error sortIntoLane(Section &S) {
+  if (has(S.getMemProt(), MemProt::Exec) && has(S.getMemProt(), MemProt::Write) && !S.empty())
+    return failure("section `" + S.getName() + "` is both writable and executable");
+  // ELF's `.data.rel.ro` and Mach-O's stack maps are writable only so that they can be relocated.
+  bool Relocated = S.getName() == ".data.rel.ro" || S.getName().starts_with(".data.rel.ro.") ||
+                   S.getName().ends_with(",__llvm_stackmaps");
+  S.setMemProt(protectionOf(Relocated ? Constants : laneOf(S.getMemProt())));
+  S.setMemLifetime(MemLifetime::Standard);
   return Error::success();
-}
-
-/// JITLink has split `.eh_frame` into a block for each record. A CIE has 0 for its second word.
-uint64_t countFdes(LinkGraph &G) {
-  Section *Frames = G.findSectionByName(".eh_frame");
-  return !Frames ? 0 : count_if(Frames->blocks(), [](Block *B) {
-    return !B->isZeroFill() && B->getSize() >= 8 &&
-           support::endian::read32le(B->getContent().data() + 4) != 0;
-  });
 }
 
 Footprint measure(LinkGraph &G, SmallVectorImpl<uint64_t> &ContentSizes) {
@@ -125,24 +127,36 @@ public:
   void allocate(const JITLinkDylib *, LinkGraph &G, OnAllocatedFunction Done) override {
     ActiveLink &Link = *ActiveLink::Current;
     SmallVector<uint64_t, LaneCount> ContentSizes;
-    if (Error E = checkPruned(G))
-      return Done(std::move(E));
-    if (Error E = sortIntoLanes(G))
-      return Done(std::move(E));
+    SmallVector<Section *, 8> Loaded;
+    for (Section &S : G.sections()) {
+      if (Error E = checkPruned(G, S))
+        return Done(std::move(E));
+      if (!isAllocated(S))
+        continue;
+      if (Error E = sortIntoLane(S))
+        return Done(std::move(E));
+      Loaded.push_back(&S);
+    }
+    auto Pad = [&](StringRef Name, Lane L, uint64_t Size) {
+      Section &S = sectionLike(G, Name, protectionOf(L));
+      G.createZeroFillBlock(S, Size, ExecutorAddr(), 1, 0);
+      if (!is_contained(Loaded, &S))
+        Loaded.push_back(&S);
+    };
     Footprint N = measure(G, ContentSizes);
     if (!N.Size[Constants] && !N.Size[Data] && !N.Size[Code]) {
       // The manager tells allocations apart by their address, so none may be empty.
-      G.createZeroFillBlock(sectionLike(G, "$padding", MemProt::Read), 1, ExecutorAddr(), 1, 0);
+      Pad("$padding", Constants, 1);
       N = measure(G, ContentSizes);
     } else if (Link.Caller.ConstantsJoinCode(Link.Caller.Context, &N)) {
-      for (Section &S : G.sections())
-        if (laneOf(S.getMemProt()) == Constants)
-          S.setMemProt(protectionOf(Code));
+      for (Section *S : Loaded)
+        if (laneOf(S->getMemProt()) == Constants)
+          S->setMemProt(protectionOf(Code));
       N = measure(G, ContentSizes);
     }
-    if (uint64_t Padding = Link.Caller.CodePadding(Link.Caller.Context, &N, countFdes(G))) {
-      G.createZeroFillBlock(sectionLike(G, "$code_padding", protectionOf(Code)), Padding,
-                            ExecutorAddr(), 1, 0);
+    uint64_t Fdes = Link.Unit.WholeFdes ? *Link.Unit.WholeFdes : countSplitFdes(G);
+    if (uint64_t Padding = Link.Caller.CodePadding(Link.Caller.Context, &N, Fdes)) {
+      Pad("$code_padding", Code, Padding);
       N = measure(G, ContentSizes);
     }
     if (!Link.Caller.Allocate(Link.Caller.Context, &N, &Link.Place))
@@ -150,17 +164,18 @@ public:
     Link.Manager = std::make_unique<MapperJITLinkMemoryManager>(
         Link.Place.Granule, std::make_unique<LaneMapper>(G, Link.Place, ContentSizes));
     Link.Manager->allocate(nullptr, G, [&](AllocResult Result) {
-      if (Result)
-        for (Section &S : G.sections())
-          if (isAllocated(S))
-            for (Block *B : S.blocks())
-              B->setAddress(B->getAddress() + laneOf(S.getMemProt()) * Link.Place.Stride);
-      Done(std::move(Result));
+      if (!Result)
+        return Done(Result.takeError());
+      for (Section *S : Loaded)
+        for (Block *B : S->blocks())
+          B->setAddress(B->getAddress() + laneOf(S->getMemProt()) * Link.Place.Stride);
+      Done(std::make_unique<UnrecordedAlloc>(std::move(*Result)));
     });
   }
 
-  void deallocate(std::vector<FinalizedAlloc> Allocations, OnDeallocatedFunction Done) override {
-    ActiveLink::Current->Manager->deallocate(std::move(Allocations), std::move(Done));
+  /// ORC is given no allocation, so it has none to give back.
+  void deallocate(std::vector<FinalizedAlloc>, OnDeallocatedFunction Done) override {
+    Done(Error::success());
   }
 };
 } // namespace

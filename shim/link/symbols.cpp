@@ -7,9 +7,11 @@ using namespace llvm::jitlink;
 namespace orcjit {
 
 void keepFunctionSymbols(Graph &Unit) {
-  // Marking them live would also keep the COMDATs that nothing uses.
+  // Where blocks may be pruned, marking them live would also keep the COMDATs that nothing uses.
   for (const NamedFunction &F : Unit.Functions)
-    if (Block &B = F.Sym->getBlock(); !B.isZeroFill())
+    if (Unit.WholeFdes)
+      F.Sym->setLive(true);
+    else if (Block &B = F.Sym->getBlock(); !B.isZeroFill())
       B.addEdge(Edge::KeepAlive, 0, *F.Sym, 0);
 }
 
@@ -18,10 +20,15 @@ Error reportSymbols(LinkGraph &G) {
   Graph &Unit = ActiveLink::Current->Unit;
   displaceAliases(Unit, G);
 
-  // The symbols of a block that was pruned are gone.
-  DenseSet<Symbol *> Surviving(G.defined_symbols().begin(), G.defined_symbols().end());
   auto &Functions = Unit.Functions;
-  erase_if(Functions, [&](const NamedFunction &F) { return !Surviving.contains(F.Sym); });
+  if (Unit.WholeFdes) {
+    // Only the aliases that were displaced have left their blocks.
+    erase_if(Functions, [](const NamedFunction &F) { return !F.Sym->isDefined(); });
+  } else {
+    // The symbols of a block that was pruned are gone.
+    DenseSet<Symbol *> Surviving(G.defined_symbols().begin(), G.defined_symbols().end());
+    erase_if(Functions, [&](const NamedFunction &F) { return !Surviving.contains(F.Sym); });
+  }
   stable_sort(Functions, [](const NamedFunction &A, const NamedFunction &B) {
     return std::pair(A.Sym->getAddress(), A.IsLocal) < std::pair(B.Sym->getAddress(), B.IsLocal);
   });

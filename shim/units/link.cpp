@@ -1,6 +1,7 @@
 // The files that use LLVM's JITLink headers, compiled as one: reading those is most of the time.
 #include "../link/coff.cpp"
 #include "../link/debugger.cpp"
+#include "../link/frames.cpp"
 #include "../link/graph.cpp"
 #include "../link/groups.cpp"
 #include "../link/macho.cpp"

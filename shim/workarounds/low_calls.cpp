@@ -11,12 +11,17 @@ using namespace llvm::jitlink;
 
 void orcjit::keepLowCallsIndirect(LinkGraph &G) {
   const Triple &TT = G.getTargetTriple();
-  if (TT.getArch() != Triple::x86_64 || TT.isOSBinFormatCOFF())
+  // The reader makes a nameless symbol at 0 of each object's null symbol.
+  auto IsLow = [](Symbol *S) {
+    return S->isAbsolute() && S->hasName() && isUInt<32>(S->getAddress().getValue());
+  };
+  if (TT.getArch() != Triple::x86_64 || TT.isOSBinFormatCOFF() ||
+      none_of(G.absolute_symbols(), IsLow))
     return;
   for (Block *B : G.blocks())
     for (Edge &E : B->edges())
       if (E.getKind() == x86_64::RequestGOTAndTransformToPCRel32GOTLoadRelaxable &&
-          E.getTarget().isAbsolute() && isUInt<32>(E.getTarget().getAddress().getValue())) {
+          IsLow(&E.getTarget())) {
         E.setKind(x86_64::RequestGOTAndTransformToDelta32);
         E.setAddend(E.getAddend() - 4);
       }

@@ -154,17 +154,16 @@ impl Reservation {
     /// # Safety
     /// As for `write`.
     unsafe fn fill(&self, lane: Lane, pages: Range<usize>, content: &[u8]) -> io::Result<()> {
-        let (start, _) = self.mapping.span(&pages);
         // SAFETY: the caller's promise; the pages are written only while writable.
         unsafe {
             if lane == Lane::Data {
                 self.track_data(&pages, true);
-                ptr::copy_nonoverlapping(content.as_ptr(), start.cast(), content.len());
+                self.copy(&pages, content);
                 return Ok(());
             }
             if lane == Lane::Constants || !self.code_from_files.load(Relaxed) {
                 self.mapping.protect(&pages, PROT_READ | PROT_WRITE)?;
-                ptr::copy_nonoverlapping(content.as_ptr(), start.cast(), content.len());
+                self.copy(&pages, content);
                 if self.protect(lane, &pages)? {
                     return Ok(());
                 }
@@ -175,6 +174,20 @@ impl Reservation {
                     format!("the OS denies executable memory (PR_SET_MDWE, SELinux or seccomp): {error}"),
                 )
             })
+        }
+    }
+
+    /// # Safety
+    /// `pages` are writable, hold `content`, and are the caller's alone.
+    unsafe fn copy(&self, pages: &Range<usize>, content: &[u8]) {
+        let (start, _) = self.mapping.span(pages);
+        // SAFETY: the caller's promise.
+        unsafe {
+            // One call takes half the time of a fault for each page. Linux before 5.14 refuses it.
+            if content.len() > 4 * page_size() {
+                libc::madvise(start, content.len(), libc::MADV_POPULATE_WRITE);
+            }
+            ptr::copy_nonoverlapping(content.as_ptr(), start.cast(), content.len());
         }
     }
 

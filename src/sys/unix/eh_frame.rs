@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gimli::{BaseAddresses, CieOrFde, EhFrame, NativeEndian, UnwindSection};
+use gimli::{BaseAddresses, CieOrFde, CommonInformationEntry, EhFrame, NativeEndian, UnwindSection};
 
 /// A frame description entry: the start and size of a function's code, and the address of the entry
 /// itself.
@@ -21,11 +21,16 @@ pub(in crate::sys) fn entries(table: &[u8], code: &Range<usize>) -> Result<Vec<F
     let start = table.as_ptr() as usize;
     let (section, bases) =
         (EhFrame::new(table, NativeEndian), BaseAddresses::default().set_eh_frame(start as u64));
-    let mut found = Vec::new();
+    let (mut found, mut latest_cie) = (Vec::new(), None::<CommonInformationEntry<_>>);
     let mut records = section.entries(&bases);
     while let Some(record) = records.next().map_err(malformed)? {
         if let CieOrFde::Fde(partial) = record {
-            let entry = partial.parse(EhFrame::cie_from_offset).map_err(malformed)?;
+            // Most FDEs share the CIE of the one before.
+            let entry = partial.parse(|section, bases, offset| match &latest_cie {
+                Some(cie) if cie.offset() == offset.0 => Ok(cie.clone()),
+                _ => Ok(latest_cie.insert(section.cie_from_offset(bases, offset)?).clone()),
+            });
+            let entry = entry.map_err(malformed)?;
             // An unwinder would follow such a pointer as soon as it sorted the table.
             if entry.cie().fde_address_encoding().is_some_and(|encoding| encoding.is_indirect()) {
                 return Err("its unwind table gives the address of a function indirectly".into());
