@@ -41,7 +41,7 @@ impl Record {
     }
 
     /// For times that the caller takes itself. It leaves the command line alone.
-    #[allow(dead_code, reason = "only the large programs need it")]
+    #[allow(dead_code, reason = "not every benchmark needs it")]
     pub fn without_criterion() -> Self {
         Self { criterion: Criterion::default(), times: HashMap::new() }
     }
@@ -49,9 +49,6 @@ impl Record {
     /// Measures the contenders of one row. criterion runs one after the other, and this machine's
     /// speed may drift meanwhile, so the table's figures come from further rounds of taking turns.
     pub fn compare(&mut self, row: &str, mut contenders: Vec<(&'static str, Operation<'_>)>) {
-        const LEAST_ROUNDS: usize = 11;
-        const ROW: Duration = Duration::from_secs(2);
-        const TURN: Duration = Duration::from_millis(4);
         let mut group = self.criterion.benchmark_group(row);
         group.sampling_mode(SamplingMode::Flat);
         contenders.retain_mut(|(name, operation)| {
@@ -63,6 +60,14 @@ impl Record {
             selected
         });
         group.finish();
+        self.take_turns(row, contenders);
+    }
+
+    /// As [`Self::compare`], without criterion.
+    pub fn take_turns(&mut self, row: &str, mut contenders: Vec<(&'static str, Operation<'_>)>) {
+        const LEAST_ROUNDS: usize = 11;
+        const ROW: Duration = Duration::from_secs(2);
+        const TURN: Duration = Duration::from_millis(4);
         if contenders.is_empty() {
             return;
         }

@@ -122,8 +122,21 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap().to_string_lossy().into_owned()
 }
 
-/// Functions that take up to six buffers: tinygrad's in `kernels/`, two matmuls, and
-/// `programs/frontend_*` as a frontend would emit them, with allocas and no optimisation.
+/// A file of `programs/` as a frontend would emit it, with allocas and no optimisation.
+pub fn unoptimized(path: &Path, entry: &str) -> Workload {
+    let flags = ["-O2", "-march=native", "-fPIC", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
+    let output = clang().args(flags).args(["-o", "-"]).arg(path).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Workload { name: stem(path), ir: String::from_utf8(output.stdout).unwrap(), entry: entry.into() }
+}
+
+/// `programs/frontend_*`, which take up to six buffers.
+pub fn frontends() -> impl Iterator<Item = Workload> {
+    let paths = files("programs").into_iter().filter(|path| stem(path).starts_with("frontend_"));
+    paths.map(|path| unoptimized(&path, "run"))
+}
+
+/// Functions that take up to six buffers: tinygrad's in `kernels/`, two matmuls, and the [`frontends`].
 pub fn kernels() -> Vec<Workload> {
     let tinygrad = files("kernels").into_iter().map(|path| {
         let ir = fs::read_to_string(&path).unwrap();
@@ -131,21 +144,5 @@ pub fn kernels() -> Vec<Workload> {
             ir.split_once("define void @").unwrap().1.split('(').next().unwrap().trim_matches('"').to_owned();
         Workload { name: stem(&path), ir, entry }
     });
-    let own = files("programs").into_iter().filter(|path| stem(path).starts_with("frontend_")).map(|path| {
-        let flags = [
-            "-O2",
-            "-march=native",
-            "-fPIC",
-            "-S",
-            "-emit-llvm",
-            "-Xclang",
-            "-disable-llvm-passes",
-            "-o",
-            "-",
-        ];
-        let output = clang().args(flags).arg(&path).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Workload { name: stem(&path), ir: String::from_utf8(output.stdout).unwrap(), entry: "run".into() }
-    });
-    tinygrad.chain([matmul("matmul_f32", "float"), matmul("matmul_f16", "half")]).chain(own).collect()
+    tinygrad.chain([matmul("matmul_f32", "float"), matmul("matmul_f16", "half")]).chain(frontends()).collect()
 }
