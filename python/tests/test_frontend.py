@@ -171,6 +171,14 @@ def test_a_forward_reference():
     assert narrow(-5, True) == -5
 
 
+def test_baseline():
+    ir = "define i32 @f(i32 %x) { ret i32 %x }  define half @g(half %x) { ret half %x }"
+    module = Jit(baseline=True).add(ir)
+    report = module.report()
+    assert module["f"](3) == 3
+    assert (report.baseline_functions, report.llvm_functions, report.fallbacks) == (1, 1, {"type": 1})
+
+
 def test_tiers():
     ir = "".join(f"define i32 @{name}(i32 %x) {{ ret i32 %x }}" for name in "abcd")
     module = Jit(tiered=True, tier_threshold=10, threads=2).add(ir)

@@ -73,7 +73,9 @@ ModuleDecoder::ModuleDecoder(const Module &M, StringRef LayoutText) : Layout(Lay
     }
     const Comdat *Group = F || Variable ? G.getComdat() : nullptr;
     Out.HasComdat = Group;
-    Out.HasPlainComdat = Group && Group->getSelectionKind() == Comdat::Any;
+    Out.HasPlainComdat =
+        Group && Group->getSelectionKind() == Comdat::Any &&
+        (G.hasLinkOnceODRLinkage() || G.hasWeakODRLinkage() || G.hasLocalLinkage());
     Globals.push_back(Out);
   }
 }

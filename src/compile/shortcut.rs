@@ -11,7 +11,7 @@ use super::optimize::FpContract;
 use super::phases::{Phase, Stopwatch};
 use super::{Inlining, load};
 use crate::ffi::context::Module;
-use crate::prepare::interface;
+use crate::prepare::{self, interface};
 use crate::read::Source;
 use crate::target::Target;
 
@@ -40,6 +40,7 @@ pub(super) fn begin(
     stopwatch: &mut Stopwatch<'_>,
 ) -> Option<Begun> {
     stopwatch.begin(Phase::Generate);
+    prepare::has_sound_metadata(module).then_some(())?;
     let Partial { object, remainder, coverage } =
         generator.object(module, Readiness::Verified, target, options).ok()?;
     let exports = interface::entries(module, target.platform, &HashMap::new());

@@ -85,7 +85,7 @@ pub(crate) struct Global<'m> {
     /// Whether it is an `alwaysinline` function that has a body and is used.
     pub must_be_inlined: bool,
     pub has_comdat: bool,
-    /// Whether its COMDAT's selection is `any`.
+    /// Whether any copy of its COMDAT will do, and its linkage says that all copies mean the same.
     pub has_plain_comdat: bool,
 }
 

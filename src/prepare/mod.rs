@@ -17,6 +17,7 @@ use std::collections::HashMap;
 
 pub(crate) use self::adapt::bypass_thread_local_aliases;
 pub(crate) use self::adapt_windows::{hiding_directive, stdio_options};
+pub(crate) use self::check::has_sound_metadata;
 pub(crate) use self::cpu::KnownAttributes;
 use self::interface::ExportedFunction;
 pub(crate) use self::splitting::{can_be_split, can_be_tiered};

@@ -117,6 +117,10 @@ fn stats(output: &Output) -> (String, serde_json::Value) {
 #[test]
 fn stats_count_what_was_compiled() {
     let ir = "define i32 @main() { ret i32 0 }  define void @unused() { ret void }";
+    let mixed = format!("{ir}\ndefine half @same(half %x) {{ ret half %x }}");
+    let (_, json) = stats(&with_input(orcjit().args(["run", "--baseline", "-", "--stats"]), mixed));
+    assert!(json["baseline_functions"] == 2 && json["fallbacks"] == serde_json::json!({"type": 1}), "{json}");
+
     let folder = tempfile::tempdir().unwrap();
     let cache = folder.path().to_str().unwrap();
     for (arguments, functions, cached) in [

@@ -45,6 +45,11 @@ struct Checker<'m> {
     assembly: assembly::Budget,
 }
 
+/// The one check that is not of a global, and so cannot wait until LLVM is given one.
+pub(crate) fn has_sound_metadata(module: &Module<'_>) -> bool {
+    metadata::check_module(module).is_ok()
+}
+
 pub(crate) fn check<'m>(module: &'m Module<'m>, survey: &Survey<'m>, target: &Target) -> Result<(), Failure> {
     let mut checker = Checker {
         module,

@@ -1,5 +1,6 @@
 //! What a frontend needs beyond adding a module and calling it.
 
+mod baseline;
 mod cycles;
 mod host_functions;
 mod imports;

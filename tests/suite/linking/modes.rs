@@ -9,6 +9,7 @@ pub fn in_every_mode(inputs: &[&str], objects: &[&[u8]], check: impl Fn(&JitModu
     let cache = tempfile::tempdir().unwrap();
     let modes = [
         ("level 0", quick()),
+        ("baseline", Jit::builder().baseline(true)),
         ("level 2", Jit::builder()),
         ("lazy", Jit::builder().lazy(true)),
         ("quick tier", Jit::builder().tiered(true)),

@@ -15,6 +15,7 @@ pub fn each_strategy_after<T>(
     let cached = || Jit::builder().cache_dir(cache.path().join("cache"));
     let strategies = [
         ("level 0", quick()),
+        ("baseline", Jit::builder().baseline(true)),
         ("an empty cache", cached()),
         ("a full cache", cached()),
         ("lazy", Jit::builder().lazy(true)),

@@ -3,7 +3,7 @@
 use crate::base::platform::{Arch, Os, Platform};
 use crate::compile::job::{Company, Options};
 use crate::ffi::context::Module;
-use crate::ffi::decoded::{Binding, Global, Globals, Reason};
+use crate::ffi::decoded::{Global, GlobalKind, Globals, Reason};
 use crate::ffi::metadata::Metadata;
 use crate::ffi::reader::ModuleView;
 use crate::target::Target;
@@ -35,11 +35,11 @@ pub(super) fn admit(
         [_, Metadata::Text(key), _] => IGNORABLE_FLAGS.split(',').any(|known| known.as_bytes() == key),
         _ => false,
     };
-    // The object has no groups, so among others only those will do that weak linkage alone can merge.
+    // The objects have no groups. Weak linkage merges the rest alike, but does not keep the entries of a list
+    // apart, or drop them.
     let needs_group = |global: &Global<'_>| {
-        global.has_comdat
-            && options.company != Company::Alone
-            && (global.binding == Binding::Strong || !global.has_plain_comdat)
+        let is_listed = global.kind == GlobalKind::Variable && !global.section().is_empty();
+        global.has_comdat && (is_listed || options.company != Company::Alone && !global.has_plain_comdat)
     };
     // A JIT reads these from the IR, but another linker looks for them in the object.
     let instructs_linker = || {

@@ -42,10 +42,9 @@ impl Draft {
     ) -> Option<Vec<u8>> {
         let Self { platform, code, mut sections, places, is_used, .. } = self;
         let mut writer = Writer::new(platform);
-        if !code.bytes.is_empty() {
-            let text = writer.add_section(Section::Text);
-            writer.object.set_section_data(text, code.bytes, code.alignment.into());
-        }
+        // JITLink needs a section, even if it is empty.
+        let text = writer.add_section(Section::Text);
+        writer.object.set_section_data(text, code.bytes, code.alignment.max(1).into());
         for (section, contents) in &mut sections {
             let id = writer.add_section(*section);
             if *section == Section::Zeroes {
