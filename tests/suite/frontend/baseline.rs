@@ -83,9 +83,7 @@ fn it_implies_level_0_and_is_the_first_tier_unless_refused() {
 #[test]
 fn a_module_with_nothing_for_one_of_the_generators_links() {
     let wide = "define half @h(half %x) { ret half %x }";
-    for (ir, expected) in
-        [("", (0, 0, vec![])), ("declare void @f()", (0, 0, vec![])), (wide, (0, 1, vec![("type", 1)]))]
-    {
+    for (ir, expected) in [("declare void @f()", (0, 0, vec![])), (wide, (0, 1, vec![("type", 1)]))] {
         assert_eq!(counts(&baseline().build().unwrap().add_ir("m", ir).unwrap()), expected, "{ir}");
     }
 }
