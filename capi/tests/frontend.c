@@ -112,6 +112,17 @@ static void a_lazy_module_keeps_its_resolver(void) {
   assert(scope.released == 1);
 }
 
+static void the_baseline_generator_says_what_it_left(void) {
+  orcjit_jit *jit = jit_with(orcjit_options_set_baseline, true);
+  const char *ir = "define i32 @f() { ret i32 6 }  define half @g(half %x) { ret half %x }";
+  orcjit_module *module;
+  OK(orcjit_jit_add(jit, "m.ll", ir, strlen(ir), &module));
+  assert(call(module, "f") == 6 && report(module, "baseline_functions") == 1);
+  assert(report(module, "fallback_type") == 1 && report(module, "fallback_size") == 0);
+  orcjit_module_free(module);
+  orcjit_jit_free(jit);
+}
+
 static void a_runtime_library_is_inlined(void) {
   const char *runtime = "define i32 @twice(i32 %n) { %r = shl i32 %n, 1  ret i32 %r }";
   const char *query =
@@ -331,6 +342,7 @@ int main(void) {
   a_module_has_its_own_level_and_passes(jit);
   a_resolver_binds_names_for_one_module(jit);
   a_lazy_module_keeps_its_resolver();
+  the_baseline_generator_says_what_it_left();
   a_runtime_library_is_inlined();
   weak_definitions_are_shared_on_request();
   symbols_are_listed_and_found(jit);

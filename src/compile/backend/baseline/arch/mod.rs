@@ -1,4 +1,5 @@
 //! What an architecture supplies: its registers, its frame, and an encoding for each operation.
+#![allow(clippy::useless_conversion, reason = "`dynasm!` converts the number of each register")]
 
 pub(super) mod aarch64;
 pub(super) mod x86_64;
