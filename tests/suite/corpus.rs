@@ -1,7 +1,7 @@
 //! The corpus through `orcjit run`. `tests/system/corpus.rs` has the ways that need more of the machine.
 
 use crate::support::CURRENT_TEST;
-use crate::support::corpus::stored;
+use crate::support::corpus::{check_with_baseline, stored};
 
 #[test]
 fn unoptimised() {
@@ -22,6 +22,12 @@ fn lazily() {
 fn tiered() {
     CURRENT_TEST.set(Some("corpus::tiered"));
     stored().iter().for_each(|program| program.check_in_both_tiers());
+}
+
+/// These programs were chosen for their rare types, so much of them is left to LLVM.
+#[test]
+fn with_the_baseline_generator() {
+    check_with_baseline(&stored(), 30);
 }
 
 #[test]
@@ -67,7 +73,9 @@ fn on_the_baseline_cpu() {
 #[test]
 #[cfg(target_os = "linux")]
 fn c_and_cpp_as_clang_compiles_them() {
-    crate::support::corpus::c_and_cpp().iter().for_each(|program| program.check(&["-O0"]));
+    let programs = crate::support::corpus::c_and_cpp();
+    programs.iter().for_each(|program| program.check(&["-O0"]));
+    check_with_baseline(&programs, 80);
 }
 
 /// Each program is a runtime library, and another module inlines as much of its `main` as it gets.

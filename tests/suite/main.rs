@@ -4,6 +4,7 @@
 mod support;
 
 mod api;
+mod baseline;
 // The script is a program for the machine that builds, which the emulated lanes cannot run.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod build_script;

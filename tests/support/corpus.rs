@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use orcjit::inkwell::context::Context;
 
 use super::modules::spread_out;
-use super::{clang, fixtures, in_child, is_child, orcjit, peers, stdout, text, with_input};
+use super::{clang, fixtures, in_child, is_child, is_emulated, orcjit, peers, stdout, text, with_input};
 
 const X86_64_LINUX: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 
@@ -131,6 +131,31 @@ impl Program {
             output.status.success() && text(&output.stdout) == self.expected() && output.stderr.is_empty(),
             "{:?}: {command:?}: {output:?}",
             self.path
+        );
+    }
+}
+
+/// Runs the programs, of whose functions the baseline generator must compile at least `percent`.
+pub fn check_with_baseline(programs: &[Program], percent: u64) {
+    let ways: [&[&str]; 3] = [&[], &["--lazy"], &["--tiered", "--tier-threshold", "0"]];
+    // Each new process costs seconds under emulation.
+    for options in &ways[..if is_emulated() { 1 } else { 3 }] {
+        let mut totals = [0; 2];
+        for program in programs {
+            let output = with_input(
+                orcjit().args(["run", "--baseline", "--stats"]).args(*options).arg("-"),
+                program.ir(),
+            );
+            let is_right = output.status.success() && text(&output.stdout) == program.expected();
+            assert!(is_right, "{:?} with {options:?}: {output:?}", program.path);
+            let stats: serde_json::Value = serde_json::from_slice(&output.stderr).unwrap();
+            totals[0] += stats["baseline_functions"].as_u64().unwrap();
+            totals[1] += stats["llvm_functions"].as_u64().unwrap();
+        }
+        let [ours, theirs] = totals;
+        assert!(
+            ours > 0 && (!options.is_empty() || 100 * ours >= percent * (ours + theirs)),
+            "{options:?}: {totals:?}"
         );
     }
 }

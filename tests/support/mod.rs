@@ -8,6 +8,7 @@ pub mod fork;
 pub mod loops;
 pub mod modules;
 pub mod peers;
+pub mod seeds;
 #[cfg(target_os = "linux")]
 pub mod usage;
 

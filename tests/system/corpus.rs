@@ -102,5 +102,7 @@ fn c_and_cpp_in_every_way() {
 
 #[cfg(target_os = "linux")]
 fn rust_in_every_way() {
-    in_every_way(&corpus::rust());
+    let programs = corpus::rust();
+    in_every_way(&programs);
+    corpus::check_with_baseline(&programs, 70);
 }

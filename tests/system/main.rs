@@ -19,6 +19,8 @@ macro_rules! test {
     };
 }
 
+#[cfg(target_os = "linux")]
+mod baseline;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod collectors;
 mod contraction;
@@ -62,6 +64,8 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use needs::Need;
 
 const TABLES: &[&[Test]] = &[
+    #[cfg(target_os = "linux")]
+    baseline::TESTS,
     #[cfg(feature = "cli")]
     corpus::TESTS,
     #[cfg(target_arch = "x86_64")]
