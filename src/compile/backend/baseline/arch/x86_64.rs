@@ -534,6 +534,7 @@ impl<'c> Assembler<'c> for X86_64<'c> {
                 // `dynasm!` never picks the form of `cmp` that has a byte's constant.
                 match right {
                     Source::Register(right) => sized!(self, wide, cmp, left, right),
+                    Source::Constant(0) => sized!(self, wide, test, left, left),
                     Source::Constant(value) => sized!(self, wide, cmp, left; , DWORD value as i32),
                 }
                 let [above, greater] = [BELOW_OR_EQUAL ^ 1, LESS_OR_EQUAL ^ 1];
