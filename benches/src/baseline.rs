@@ -1,5 +1,5 @@
 //! The baseline generator beside a stock LLJIT at level 0. It ends by printing its tables for
-//! `docs/performance.md`. Reading a module and freeing its code are not timed.
+//! `docs/performance.md`. Times are the thread's CPU time. Reading a module and freeing its code are not timed.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/peers.rs"]
@@ -26,7 +26,7 @@ use orcjit::{Input, Jit, JitBuilder, JitModule, Report};
 
 use crate::peers::Lljit;
 use crate::programs::{ENTRY, Program};
-use crate::record::{Operation, Record, header, timed};
+use crate::record::{Operation, Record, cpu_timed, header};
 use crate::running::Buffers;
 use crate::workloads::Workload;
 
@@ -92,18 +92,19 @@ fn compile(record: &mut Record, subject: &Subject) -> [Vec<Report>; 2] {
         time
     };
     let contenders = vec![
-        ("checked", subject.with_module(|module| note(&checked, timed(|| add(Input::module(&module)))))),
+        ("checked", subject.with_module(|module| note(&checked, cpu_timed(|| add(Input::module(&module)))))),
         (
             "unchecked",
             // SAFETY: the turn before has checked and compiled the same bitcode. Nothing else refers to the
             // module, and its context outlives the operation.
-            subject
-                .with_module(|module| note(&unchecked, timed(|| add(unsafe { Input::unchecked(module) })))),
+            subject.with_module(|module| {
+                note(&unchecked, cpu_timed(|| add(unsafe { Input::unchecked(module) })))
+            }),
         ),
         (
             "LLJIT",
             subject.with_module(|module| {
-                let (time, (_, tracker)) = timed(|| lljit.add(module, subject.entry()).unwrap());
+                let (time, (_, tracker)) = cpu_timed(|| lljit.add(module, subject.entry()).unwrap());
                 lljit.remove(tracker);
                 time
             }),
@@ -117,14 +118,16 @@ fn run(record: &mut Record, subject: &Subject) {
     let (buffers, expected) = (Buffers::new(), RefCell::new(None));
     let contender = |builder: JitBuilder| -> Operation<'_> {
         if let Some(kernel) = &subject.kernel {
-            return buffers.clone().jit(builder, kernel);
+            // These kernels are long enough to be called once for each operation.
+            let mut call = buffers.clone().jit(builder, kernel);
+            return Box::new(move || cpu_timed(&mut call).0);
         }
         let module = builder.build().unwrap().add_all([Input::file(&subject.bitcode)]).unwrap();
         let (entry, expected) =
             (module.function::<unsafe extern "C" fn(i32) -> u64>(ENTRY).unwrap(), &expected);
         Box::new(move || {
             // SAFETY: the drivers take any positive number.
-            let (time, checksum) = timed(|| unsafe { entry.call(1) });
+            let (time, checksum) = cpu_timed(|| unsafe { entry.call(1) });
             assert_eq!(checksum, *expected.borrow_mut().get_or_insert(checksum), "the results differ");
             time
         })

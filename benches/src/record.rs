@@ -15,6 +15,20 @@ pub fn timed<R>(operation: impl FnOnce() -> R) -> (Duration, R) {
     (start.elapsed(), result)
 }
 
+/// As [`timed`], in this thread's CPU time, which other work on the machine barely changes.
+#[allow(dead_code, reason = "not every benchmark needs it")]
+pub fn cpu_timed<R>(operation: impl FnOnce() -> R) -> (Duration, R) {
+    let now = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is writable.
+        assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) }, 0);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    let start = now();
+    let result = operation();
+    (now() - start, result)
+}
+
 pub fn header(title: &str, columns: &[&str]) -> String {
     format!("\n{title}\n\n| {} |\n|{}\n", columns.join(" | "), "---|".repeat(columns.len()))
 }

@@ -1,10 +1,8 @@
 //! A filter that calls a runtime library's helper for each row. All times are the thread's CPU time.
 
-use std::time::Duration;
-
 use orcjit::{Function, Input, Jit};
 
-use crate::record::{Operation, Record, header};
+use crate::record::{Operation, Record, cpu_timed, header};
 
 /// A column of decimals, as `%column` in the IR.
 #[repr(C)]
@@ -95,19 +93,6 @@ fn large_runtime() -> String {
         (0..FUNCTIONS).map(operator).collect::<String>(),
         catalogue.join(", ")
     )
-}
-
-/// As [`crate::record::timed`], in this thread's CPU time, which other work on the machine barely changes.
-fn cpu_timed<R>(operation: impl FnOnce() -> R) -> (Duration, R) {
-    let now = || {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `time` is writable.
-        assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) }, 0);
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-    };
-    let start = now();
-    let result = operation();
-    (now() - start, result)
 }
 
 fn with_runtime(runtime: &str) -> Jit {
