@@ -199,6 +199,8 @@ struct Sum {
 struct Part {
   uint8_t Bits, Flags;
   uint32_t Offset;
+  /// A `<2 x float>`, which the generator takes for a `double`. So it may only be moved.
+  bool IsPair = false;
 };
 
 /// What the decoders of a module's globals share.

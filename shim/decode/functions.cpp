@@ -18,6 +18,8 @@ class FunctionDecoder {
 
   ModuleDecoder &M;
   const Function *F = nullptr;
+  /// Null while the function's signature is decoded.
+  const llvm::Instruction *Current = nullptr;
   Reason Refusal = Reason::None;
 
   std::vector<Operand> Operands;
@@ -81,6 +83,10 @@ class FunctionDecoder {
       Out.push_back({P.Bits, P.Flags, Offset});
     } else if (T->isIntegerTy() && T->getIntegerBitWidth() <= 128) {
       Out.append({{64, LowHalf, Offset}, {uint8_t(T->getIntegerBitWidth() - 64), 0, Offset + 8}});
+    } else if (auto *Vector = dyn_cast<FixedVectorType>(T);
+               Vector && Vector->getNumElements() == 2 && Vector->getElementType()->isFloatTy()) {
+      // That is how clang passes two `float`s of a struct on x86-64.
+      Out.push_back({64, Float, Offset, true});
     } else if (!T->isAggregateType() || !T->isSized()) {
       refuse(Reason::Type);
     } else if (sizeOf(T) > 16 * MostParts || elementCount(T) > MostParts) {
@@ -104,15 +110,29 @@ class FunctionDecoder {
     return T->getContainedType(T->isArrayTy() ? 0 : Index);
   }
 
+  static bool onlyMoves(const llvm::Instruction &I) {
+    if (auto *Call = dyn_cast<CallBase>(&I))
+      return !Call->getCalledFunction() || !Call->getCalledFunction()->isIntrinsic();
+    return isa<LoadInst, StoreInst, PHINode, ExtractValueInst, InsertValueInst, ReturnInst>(I);
+  }
+
   /// A type that is refused has no parts.
   ArrayRef<Part> partsOf(Type *T) {
-    if (auto Known = PartsByType.find(T); Known != PartsByType.end() || T->isVoidTy())
-      return T->isVoidTy() ? ArrayRef<Part>() : Known->second;
-    SmallVector<Part, 2> Parts;
-    flatten(T, 0, Parts);
-    if (Refusal != Reason::None)
+    if (T->isVoidTy())
       return {};
-    return PartsByType[T] = Shapes.emplace_back(std::move(Parts));
+    auto Known = PartsByType.find(T);
+    if (Known == PartsByType.end()) {
+      SmallVector<Part, 2> Parts;
+      flatten(T, 0, Parts);
+      if (Refusal != Reason::None)
+        return {};
+      Known = PartsByType.try_emplace(T, Shapes.emplace_back(std::move(Parts))).first;
+    }
+    if (Current && any_of(Known->second, std::mem_fn(&Part::IsPair)) && !onlyMoves(*Current)) {
+      refuse(Reason::Type);
+      return {};
+    }
+    return Known->second;
   }
 
   /// Where the element at `Path` starts among the parts of `T`.
@@ -171,13 +191,13 @@ class FunctionDecoder {
     ArrayRef<Part> Parts = partsOf(C->getType());
     if (Parts.empty())
       return;
-    if (isa<ConstantAggregate>(C)) {
+    if (isa<ConstantArray, ConstantStruct>(C)) {
       for (const Value *Element : C->operands())
         pushConstant(cast<Constant>(Element));
       return;
     }
     auto *Integer = dyn_cast<ConstantInt>(C);
-    auto *Array = dyn_cast<ConstantDataArray>(C);
+    auto *Array = dyn_cast<ConstantDataSequential>(C);
     if (!Integer && !Array && !isa<UndefValue, ConstantAggregateZero>(C))
       refuse(Reason::Constant);
     for (auto [Index, P] : enumerate(Parts)) {
@@ -345,6 +365,10 @@ class FunctionDecoder {
       P.Flags |= Flags;
       P.ArrayLength = T->isStructTy();
     }
+    // A pair is passed as a `double` is only in a register, and on Windows not at all.
+    if (T->isVectorTy() || T->isAggregateType())
+      for (auto [Passed, P] : zip(Parts, partsOf(T)))
+        Passed.Flags |= P.IsPair ? StackAligned : 0;
     if (T->isArrayTy() && !Parts.empty())
       Parts[0].ArrayLength = Parts.size();
     if (Flags & ByValue) {
@@ -660,6 +684,7 @@ class FunctionDecoder {
       auto *Alloca = dyn_cast<AllocaInst>(&I);
       if (hasNoCode(I) || (Alloca && allocateSlot(*Alloca)))
         continue;
+      Current = &I;
       uint32_t Number = I.getType()->isVoidTy() ? 0 : define(I);
       if (Refusal == Reason::None)
         decode(I, Number);
@@ -686,7 +711,10 @@ class FunctionDecoder {
   }
 
 public:
-  explicit FunctionDecoder(ModuleDecoder &M) : M(M) {}
+  /// Growing from nothing would be a tenth of the work on a small module.
+  explicit FunctionDecoder(ModuleDecoder &M) : M(M) {
+    Operands.reserve(512), Instructions.reserve(256), Blocks.reserve(32), Slots.reserve(16);
+  }
 
   /// `Out` points into this decoder until the next call.
   Reason run(const Function &Decoded, Body &Out) {
@@ -696,7 +724,7 @@ public:
     Numbers.clear();
     ValueCount = ForwardUses = 0;
     CallsSetjmp = HasPads = false;
-    Previous = nullptr;
+    Previous = Current = nullptr;
 
     AttributeList Attributes = F->getAttributes();
     checkConvention(F->getCallingConv());

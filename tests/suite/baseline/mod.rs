@@ -5,6 +5,7 @@ mod fallback;
 mod frames;
 mod functions;
 mod operations;
+mod pairs;
 mod random;
 mod registers;
 mod signatures;
