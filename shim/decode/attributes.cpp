@@ -2,14 +2,30 @@
 // release of LLVM has others.
 #include "decoder.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/InstIterator.h"
+
+#include <bitset>
 
 namespace orcjit::decode {
 namespace {
 /// `List` has a space before and after each name.
-bool isListed(llvm::StringRef List, llvm::StringRef Name) {
-  return !Name.contains(' ') && List.contains((" " + Name + " ").str());
+bool isListed(std::string_view List, std::string_view Name) {
+  if (Name.empty() || Name.find(' ') != Name.npos)
+    return false;
+  for (size_t At = List.find(Name); At != List.npos; At = List.find(Name, At + 1))
+    if (List[At - 1] == ' ' && List[At + Name.size()] == ' ')
+      return true;
+  return false;
 }
+
+/// A list of attributes that are not strings, by kind.
+struct Kinds : std::bitset<llvm::Attribute::EndAttrKinds> {
+  explicit Kinds(llvm::StringRef List) {
+    for (llvm::StringRef Name : llvm::split(List, ' '))
+      set(llvm::Attribute::getAttrKindFromName(Name));
+  }
+};
 
 /// These only inform the optimiser, or ask for what the generator does anyway. A function's CPU and
 /// its stack protector are looked at separately.
@@ -42,8 +58,9 @@ bool holdsArray(const llvm::Type *T) {
 } // namespace
 
 bool isIgnorable(llvm::Attribute A) {
+  static const Kinds Ignorable(ForFunctions);
   if (!A.isStringAttribute())
-    return isListed(ForFunctions, llvm::Attribute::getNameFromAttrKind(A.getKindAsEnum()));
+    return Ignorable[A.getKindAsEnum()];
   llvm::StringRef Key = A.getKindAsString(), Value = A.getValueAsString();
   if (Key == "probe-stack")
     return isListed(StackProbes, Value);
@@ -60,6 +77,7 @@ bool isIgnorableByCallers(llvm::Attribute A) {
 
 std::optional<uint8_t> passingOf(llvm::AttributeSet Attributes) {
   using llvm::Attribute;
+  static const Kinds Ignorable(ForValues);
   uint8_t Flags = 0;
   for (Attribute A : Attributes) {
     if (A.isStringAttribute())
@@ -71,7 +89,7 @@ std::optional<uint8_t> passingOf(llvm::AttributeSet Attributes) {
                     : Kind == Attribute::StructRet      ? StructReturn
                     : Kind == Attribute::StackAlignment ? StackAligned
                                                         : 0;
-    if (!Known && !isListed(ForValues, Attribute::getNameFromAttrKind(Kind)))
+    if (!Known && !Ignorable[Kind])
       return std::nullopt;
     Flags |= Known;
   }

@@ -44,7 +44,8 @@ uint64_t modestSize(const DataLayout &Layout, Type *T) {
   return Size <= LargestVariable ? Size : UINT64_MAX;
 }
 
-ModuleDecoder::ModuleDecoder(const Module &M, StringRef LayoutText) : Layout(LayoutText) {
+ModuleDecoder::ModuleDecoder(const Module &M, StringRef LayoutText)
+    : Layout(M.getDataLayoutStr() == LayoutText ? M.getDataLayout() : DataLayout(LayoutText)) {
   Indices.reserve(M.size() + M.global_size());
   for (const GlobalValue &G : M.global_values()) {
     Indices[&G] = Values.size();

@@ -11,6 +11,7 @@
 #include "../fatal.cpp"
 #include "../ir/bridge.cpp"
 #include "../ir/copy.cpp"
+#include "../ir/dispose.cpp"
 #include "../ir/excerpt.cpp"
 #include "../ir/globals.cpp"
 #include "../ir/inspect.cpp"

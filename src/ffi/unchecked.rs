@@ -8,13 +8,14 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use super::context::{Context, Module};
-use super::llvm::core::{LLVMDisposeModule, LLVMGetModuleContext};
+use super::llvm::core::LLVMGetModuleContext;
 use super::llvm::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::reader::{ModuleView, Verified};
 
 unsafe extern "C" {
     fn orcjit_shim_save_context(context: LLVMContextRef) -> NonNull<c_void>;
     fn orcjit_shim_restore_context(context: LLVMContextRef, saved: NonNull<c_void>);
+    fn orcjit_shim_dispose_module(module: LLVMModuleRef);
 }
 
 /// The user's context, with its own settings while ours are in their place.
@@ -90,7 +91,7 @@ impl Drop for UncheckedModule {
         self.loan.end();
         if let Some(raw) = self.raw.take() {
             // SAFETY: we own the module, and its context is live.
-            unsafe { LLVMDisposeModule(raw) }
+            unsafe { orcjit_shim_dispose_module(raw) }
         }
     }
 }

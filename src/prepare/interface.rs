@@ -7,6 +7,7 @@ use super::cpu::Unrunnable;
 use crate::base::platform::{Arch, Os, Platform};
 use crate::ffi::context::Module;
 use crate::ffi::values::{AttributeIndex, AttributeKind, Function, Type, TypeKind};
+use crate::sys::sync::Once;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ExportedFunction {
@@ -84,6 +85,9 @@ fn signature(ty: Type<'_>, function: Option<Function<'_>>, platform: Platform) -
         c"swifterror",
         c"swiftasync",
     ];
+    // LLVM finds a kind by comparing its name with all the others.
+    static KINDS: Once<[AttributeKind; 9]> = Once::new();
+    let kinds = KINDS.get_or_init(|| ATTRIBUTES.map(AttributeKind::named));
     let parts = ty.parts();
     let mut parameters: Vec<String> = parts[1..].iter().map(|&part| type_name(part)).collect();
     if let Some(function) = function {
@@ -91,9 +95,8 @@ fn signature(ty: Type<'_>, function: Option<Function<'_>>, platform: Platform) -
             .zip(&mut parameters)
             .filter(|(index, _)| function.has_attributes(AttributeIndex::Parameter(*index)))
         {
-            for name in ATTRIBUTES.into_iter().filter(|name| {
-                function.has_attribute(AttributeIndex::Parameter(index), AttributeKind::named(name))
-            }) {
+            let has = |kind| function.has_attribute(AttributeIndex::Parameter(index), kind);
+            for (name, _) in ATTRIBUTES.into_iter().zip(kinds).filter(|&(_, &kind)| has(kind)) {
                 *parameter += &format!(" {}", name.to_string_lossy());
             }
         }

@@ -12,10 +12,30 @@ use crate::target::Target;
 pub(super) const LARGEST_ALIGNMENT: u64 = 4096;
 
 /// Module flags that change nothing in this generator's code. Any other must be 0.
-const IGNORABLE_FLAGS: &str = "CG Profile,Code Model,CodeView,DWARF64,Debug Info Version,Dwarf Version,\
-    EnableSplitLTOUnit,Large Data Threshold,MaxTLSAlign,PIC Level,PIE Level,ProfileSummary,RtLibUseGOT,SDK Version,\
-    ThinLTO,UnifiedLTO,debug-info-assignment-tracking,direct-access-external-data,frame-pointer,openmp,uwtable,\
-    wchar_size";
+const IGNORABLE_FLAGS: &[&str] = &[
+    "CG Profile",
+    "Code Model",
+    "CodeView",
+    "DWARF64",
+    "Debug Info Version",
+    "Dwarf Version",
+    "EnableSplitLTOUnit",
+    "Large Data Threshold",
+    "MaxTLSAlign",
+    "PIC Level",
+    "PIE Level",
+    "ProfileSummary",
+    "RtLibUseGOT",
+    "SDK Version",
+    "ThinLTO",
+    "UnifiedLTO",
+    "debug-info-assignment-tracking",
+    "direct-access-external-data",
+    "frame-pointer",
+    "openmp",
+    "uwtable",
+    "wchar_size",
+];
 
 /// Refuses a module of which no part can be compiled apart from the rest.
 pub(super) fn admit(
@@ -32,7 +52,7 @@ pub(super) fn admit(
     }
     let is_ignorable = |flag: Metadata<'_>| match flag.operands()[..] {
         [_, _, Metadata::Integer(0)] => true,
-        [_, Metadata::Text(key), _] => IGNORABLE_FLAGS.split(',').any(|known| known.as_bytes() == key),
+        [_, Metadata::Text(key), _] => IGNORABLE_FLAGS.iter().any(|known| known.as_bytes() == key),
         _ => false,
     };
     // The objects have no groups. Weak linkage merges the rest alike, but does not keep the entries of a list
