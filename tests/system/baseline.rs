@@ -154,7 +154,7 @@ fn random_program(seed: u64) -> String {
     )
 }
 
-/// clang passes two floats as a vector on x86-64, and the generator leaves such functions to LLVM.
+/// The generator leaves a few corners of each convention to LLVM, such as a wide integer on the stack.
 fn random_c_signatures_work_both_ways() {
     for seed in seeds(1) {
         assert_ne!(both_ways("-xc", &random_program(seed), ["-O0", "-O1"][seed as usize % 2], 30), 0);
