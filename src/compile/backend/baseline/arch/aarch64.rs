@@ -371,10 +371,10 @@ impl<'c> Assembler<'c> for AArch64<'c> {
     fn unary(&mut self, unary: Unary, to: Register, from: Register) {
         match unary {
             Unary::Extend { bits, signed: false } => {
-                asm!(self; ubfm X(to.0), X(from.0), #0, #u32::from(bits) - 1)
+                asm!(self; ubfx X(to.0), X(from.0), #0, #u32::from(bits))
             }
             Unary::Extend { bits, signed: true } => {
-                asm!(self; sbfm X(to.0), X(from.0), #0, #u32::from(bits) - 1)
+                asm!(self; sbfx X(to.0), X(from.0), #0, #u32::from(bits))
             }
             Unary::LeadingZeros => asm!(self; clz X(to.0), X(from.0)),
             Unary::TrailingZeros => asm!(self; rbit X(to.0), X(from.0); clz X(to.0), X(to.0)),
