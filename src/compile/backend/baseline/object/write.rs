@@ -24,6 +24,7 @@ struct Writer {
     platform: Platform,
     object: Object<'static>,
     sections: Vec<(Section, SectionId)>,
+    starts: Vec<(Section, SymbolId)>,
     /// How to refer to each [`Symbol`]: by one of the object's, and an offset from that.
     references: Vec<Option<(SymbolId, u32)>>,
     /// The text of COFF's `.drectve`.
@@ -96,7 +97,14 @@ impl Writer {
             if platform.arch == Arch::X86_64 { Architecture::X86_64 } else { Architecture::Aarch64 };
         let mut object = Object::new(format, architecture, Endianness::Little);
         object.set_mangling(Mangling::None);
-        Self { platform, object, sections: Vec::new(), references: Vec::new(), directives: Vec::new() }
+        Self {
+            platform,
+            object,
+            sections: Vec::new(),
+            starts: Vec::new(),
+            references: Vec::new(),
+            directives: Vec::new(),
+        }
     }
 
     fn add_section(&mut self, section: Section) -> SectionId {
@@ -151,6 +159,17 @@ impl Writer {
             .find(|(known, _)| *known == section)
             .expect("only sections with contents are referred to")
             .1
+    }
+
+    /// A symbol at a section's start. A Mach-O relocation cannot subtract a section itself.
+    fn start_of(&mut self, section: Section) -> SymbolId {
+        if let Some(&(_, start)) = self.starts.iter().find(|(known, _)| *known == section) {
+            return start;
+        }
+        let (name, place) = (format!("\x01ltmp{}", self.starts.len()), Place { section, offset: 0, size: 0 });
+        let (start, _) = self.add_symbol(name.as_bytes(), (Binding::Local, false), Some(place));
+        self.starts.push((section, start));
+        start
     }
 
     fn add_global(
@@ -214,6 +233,10 @@ impl Writer {
         use object::RelocationKind as Generic;
         let (symbol, start) = match target {
             Target::Symbol(symbol) => self.references[symbol as usize]?,
+            // Mach-O wants a section's address in the field, which the library does not add. The code's is 0.
+            Target::Section(section) if self.platform.os == Os::Mac && section != Section::Text => {
+                (self.start_of(section), 0)
+            }
             Target::Section(section) => (self.object.section_symbol(self.id_of(section)), 0),
         };
         let (Platform { arch, os }, id, mut subtractor) = (self.platform, self.id_of(section), None);
@@ -232,8 +255,7 @@ impl Writer {
             RelocationKind::FromImageBase => generic(Generic::ImageOffset, RelocationEncoding::Generic, 32),
             // Mach-O's relative relocations are for instructions. In data, the section's start is subtracted.
             RelocationKind::Relative if os == Os::Mac && section != Section::Text => {
-                (subtractor, addend) =
-                    (Some(self.object.section_symbol(id)), addend.wrapping_sub(offset.into()));
+                (subtractor, addend) = (Some(self.start_of(section)), addend.wrapping_sub(offset.into()));
                 generic(Generic::Absolute, RelocationEncoding::Generic, 32)
             }
             RelocationKind::Relative => generic(Generic::Relative, RelocationEncoding::Generic, 32),
