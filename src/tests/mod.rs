@@ -15,5 +15,7 @@ mod mach_o;
 mod macos_unwind;
 #[cfg(all(windows, target_arch = "x86_64"))]
 mod msvc_fp128;
+#[cfg(target_os = "linux")]
+mod signatures;
 #[cfg(any(unix, target_arch = "aarch64"))]
 mod x18;

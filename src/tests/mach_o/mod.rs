@@ -2,6 +2,7 @@
 //!
 //! `ORCJIT_MACOS_BUILTINS` names a `libclang_rt.osx.a`, for the tests that need one.
 
+mod baseline;
 mod xcode;
 
 use std::cell::RefCell;
