@@ -329,7 +329,10 @@ impl Function {
     #[inline]
     pub fn push(&mut self, kind: Kind, result: Option<Variable>, operands: &[Value]) {
         match kind {
-            Kind::Label(label) => self.labels[label as usize].is_placed = true,
+            Kind::Label(label) => {
+                self.fall_into(label);
+                self.labels[label as usize].is_placed = true;
+            }
             Kind::Jump(label) | Kind::Branch(_, label) if self.labels[label as usize].is_placed => {
                 self.labels[label as usize].loop_end = self.ops.len() as u32;
             }
@@ -337,5 +340,17 @@ impl Function {
         }
         self.ops.push(Op { kind, result, first: self.operands.len() as u32, count: operands.len() as u32 });
         self.operands.extend_from_slice(operands);
+    }
+
+    /// Makes one branch of a branch to `next` over a jump. clang's loops have one on their way into the body.
+    fn fall_into(&mut self, next: Label) {
+        if let [.., branch, Op { kind: Kind::Jump(other), .. }] = &mut self.ops[..]
+            && let Kind::Branch(condition, taken) = branch.kind
+            && taken == next
+            && !self.labels[*other as usize].is_placed
+        {
+            branch.kind = Kind::Branch(condition.inverse(), *other);
+            self.ops.pop();
+        }
     }
 }

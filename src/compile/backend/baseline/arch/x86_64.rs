@@ -315,9 +315,15 @@ impl<'c> Assembler<'c> for X86_64<'c> {
     }
 
     fn leave(&mut self, frame: &Frame, callee: Option<Address>) {
-        // Windows's unwinder recognises an epilogue by these very instructions.
-        let last_saved = (self.frame_pointer_depth(frame) - 16 - 8 * frame.saved.len() as i32) as i8;
-        asm!(self; lea rsp, [BYTE rbp + last_saved]);
+        let pushed = 16 + 8 * frame.saved.len() as i32;
+        if self.is_windows || frame.moves_stack {
+            // Windows's unwinder recognises an epilogue by these very instructions.
+            let last_saved = (self.frame_pointer_depth(frame) - pushed) as i8;
+            asm!(self; lea rsp, [BYTE rbp + last_saved]);
+        } else {
+            // Each callee has reloaded rbp, and the stack pointer should not wait for that.
+            arithmetic!(self, true, add, RSP, Source::Constant((frame.size - pushed).into()));
+        }
         frame.saved.iter().rev().for_each(|register| asm!(self; pop Rq(register.0)));
         asm!(self; pop rbp);
         // The popped registers are still in the red zone, where the other rules say that they are.
