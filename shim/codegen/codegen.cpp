@@ -2,6 +2,7 @@
 // can be run on more than one module.
 #include "../bytes.h"
 #include "../versions.h"
+#include "../workarounds/sign_extensions.h"
 #include "switches.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -45,8 +46,11 @@ extern "C" TargetMachine *orcjit_shim_machine_new(const Target *T, Bytes TripleN
 extern "C" void *orcjit_shim_emitter_new(TargetMachine *Machine, bool Assembly) {
   auto E = std::make_unique<Emitter>();
   E->Passes->add(new TargetLibraryInfoWrapperPass(Machine->getTargetTriple()));
-  if (Machine->getOptLevel() == CodeGenOptLevel::None)
+  bool IsLevel0 = Machine->getOptLevel() == CodeGenOptLevel::None;
+  if (IsLevel0)
     E->Passes->add(new SmallSwitchExpansion());
+  if (Machine->getTargetTriple().isAArch64())
+    E->Passes->add(new SignExtensionGuard(IsLevel0));
   auto Kind = Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
   if (Machine->addPassesToEmitFile(*E->Passes, E->Stream, nullptr, Kind))
     return nullptr;

@@ -167,3 +167,16 @@ fn a_closures_result_is_extended_for_ir_that_relies_on_it() {
         assert_eq!(unsafe { sum.call(x) }, i32::from(x as i8) + i32::from(x as u16) + (x & 1) as i32);
     }
 }
+
+/// AArch64's FastISel gets both of these wrong by itself.
+#[test]
+fn unoptimised_code_extends_the_sign_of_a_loaded_bit_and_of_a_parameter() {
+    let ir = "@bit = global i1 true
+        define i64 @loaded() noinline optnone { %b = load i1, ptr @bit  %r = sext i1 %b to i64  ret i64 %r }
+        define i64 @widen(i8 signext %x) noinline optnone { %r = sext i8 %x to i64  ret i64 %r }
+        define i64 @passed() noinline optnone { %r = call i64 @widen(i8 signext -2)  ret i64 %r }";
+    for level in [0, 2] {
+        let module = orcjit::Jit::builder().opt_level(level).build().unwrap().add_ir("m", ir).unwrap();
+        assert_eq!(["loaded", "passed"].map(|name| crate::call(&module, name)), [-1, -2], "level {level}");
+    }
+}
