@@ -170,11 +170,11 @@ impl Draft {
         entries.sort_by_key(|&(priority, _)| priority);
         for (priority, function) in entries {
             let section = match (self.platform.os, list.name() == b"llvm.global_ctors") {
-                (Os::Linux, true) => Section::Constructors(priority),
-                (Os::Linux, false) => Section::Destructors(priority),
                 (Os::Mac, true) => Section::Constructors(DEFAULT_PRIORITY),
-                (Os::Windows, true) if priority == DEFAULT_PRIORITY => Section::Constructors(priority),
-                _ => return None,
+                // Mach-O has no list of destructors, so LLVM writes functions that register them.
+                (Os::Mac, false) => return None,
+                (_, true) => Section::Constructors(priority),
+                (_, false) => Section::Destructors(priority),
             };
             self.section(section, 8).refer(RelocationKind::Absolute, Target::Symbol(function), 0);
         }

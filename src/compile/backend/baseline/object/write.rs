@@ -86,6 +86,20 @@ impl Draft {
     }
 }
 
+/// The section for a priority in one of the lists of Microsoft's start-up code, which runs them in the order of
+/// their names. 200 and 400 stand for `#pragma init_seg`'s `compiler` and `lib`.
+fn windows_list(list: &str, priority: u16, default: &str) -> String {
+    let rank = match priority {
+        ..200 => format!("A{priority:05}"),
+        200 => "C".into(),
+        201..400 => format!("C{priority:05}"),
+        400 => "L".into(),
+        DEFAULT_PRIORITY => default.into(),
+        _ => format!("T{priority:05}"),
+    };
+    format!(".CRT$X{list}{rank}")
+}
+
 impl Writer {
     fn new(platform: Platform) -> Self {
         let format = match platform.os {
@@ -115,7 +129,7 @@ impl Writer {
             id
         };
         let mut constant =
-            |segment, name| named(segment, name, SectionKind::ReadOnlyData, SectionFlags::None);
+            |segment, name: &str| named(segment, name, SectionKind::ReadOnlyData, SectionFlags::None);
         let id = match (section, self.platform.os) {
             (Section::Text, _) => object.section_id(StandardSection::Text),
             (Section::Constants, _) => object.section_id(StandardSection::ReadOnlyData),
@@ -128,7 +142,8 @@ impl Writer {
             (Section::Frames, Os::Windows) => constant("", ".pdata"),
             (Section::Frames, _) => object.section_id(StandardSection::EhFrame),
             (Section::FrameCodes, _) => constant("", ".xdata"),
-            (Section::Constructors(_), Os::Windows) => constant("", ".CRT$XCU"),
+            (Section::Constructors(priority), Os::Windows) => constant("", &windows_list("C", priority, "U")),
+            (Section::Destructors(priority), Os::Windows) => constant("", &windows_list("T", priority, "X")),
             (Section::Constructors(_), Os::Mac) => {
                 let flags =
                     SectionFlags::MachO { flags: macho::S_MOD_INIT_FUNC_POINTERS.into(), reserved2: 0 };
