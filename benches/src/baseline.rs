@@ -95,9 +95,9 @@ fn compile(record: &mut Record, subject: &Subject) -> [Vec<Report>; 2] {
         ("checked", subject.with_module(|module| note(&checked, cpu_timed(|| add(Input::module(&module)))))),
         (
             "unchecked",
-            // SAFETY: the turn before has checked and compiled the same bitcode. Nothing else refers to the
-            // module, and its context outlives the operation.
             subject.with_module(|module| {
+                // SAFETY: the turn before has checked and compiled the same bitcode. Nothing else refers to the
+                // module, and its context outlives the operation.
                 note(&unchecked, cpu_timed(|| add(unsafe { Input::unchecked(module) })))
             }),
         ),
