@@ -150,9 +150,9 @@ void dropUnusedDeclarations(Module &M) {
     G->eraseFromParent();
 }
 
-/// Whether a definition only works in one object with others: it takes the address of a label that
-/// is not its own, or its assembly may name a local symbol.
-bool isTiedToModule(const GlobalValue &G) {
+/// Whether a definition only works in one object with more than those that are `Left`: it takes the
+/// address of a label elsewhere, or its assembly may name a local symbol.
+bool isTiedToModule(const GlobalValue &G, ArrayRef<GlobalValue *> Left) {
   SmallVector<const User *> Next{&G};
   if (auto *F = dyn_cast<Function>(&G))
     for (const Instruction &I : instructions(F))
@@ -163,6 +163,10 @@ bool isTiedToModule(const GlobalValue &G) {
              Text.contains(GlobalValue::dropLLVMManglingEscape(Other.getName()));
     });
   };
+  // Variables are copied after all functions, so only they can refer to another's labels.
+  auto hasLabelsOf = [&](const Function *F) {
+    return F == &G || (isa<GlobalVariable>(G) && is_contained(Left, F));
+  };
   SmallPtrSet<const Value *, 16> Seen;
   while (!Next.empty())
     for (const Value *V : Next.pop_back_val()->operand_values()) {
@@ -170,7 +174,8 @@ bool isTiedToModule(const GlobalValue &G) {
         continue;
       auto *Label = dyn_cast<BlockAddress>(V);
       auto *Assembly = dyn_cast<InlineAsm>(V);
-      if (Label ? Label->getFunction() != &G : Assembly && namesLocal(Assembly->getAsmString()))
+      if (Label ? !hasLabelsOf(Label->getFunction())
+                : Assembly && namesLocal(Assembly->getAsmString()))
         return true;
       if (!Label && !Assembly)
         Next.push_back(cast<User>(V));
@@ -192,7 +197,7 @@ extern "C" Module *orcjit_shim_remainder(Module *From, const Fate *Fates, Bytes 
   for (auto [Index, G] : enumerate(From->global_values()))
     if (Fates[Index] != Fate::Taken)
       Left.push_back(&G);
-  if (any_of(Left, [](GlobalValue *G) { return isTiedToModule(*G); }))
+  if (any_of(Left, [&](GlobalValue *G) { return isTiedToModule(*G, Left); }))
     return nullptr;
   auto To = std::make_unique<Module>("", From->getContext());
   Excerpt Copier(*To);

@@ -113,4 +113,5 @@ fn all_of_rusts_standard_library() {
     let program = crate::support::corpus::Program::new(crate::support::fixture("corpus/rust/std/panic.rs"));
     program.check(&["-O0"]);
     program.check(&["-O2"]);
+    program.check(&["--baseline"]);
 }

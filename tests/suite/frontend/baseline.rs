@@ -89,6 +89,19 @@ fn a_module_with_nothing_for_one_of_the_generators_links() {
 }
 
 #[test]
+fn a_table_of_labels_goes_to_llvm_with_their_function() {
+    let ir = constant("plain", 1)
+        + "@labels = internal constant [2 x ptr] [ptr blockaddress(@f, %first), ptr blockaddress(@f, %second)]
+        define i64 @f() \"unheard-of\" {
+          %n = call i64 @plain()  %entry = getelementptr ptr, ptr @labels, i64 %n  %label = load ptr, ptr %entry
+          indirectbr ptr %label, [label %first, label %second]
+        first: ret i64 10
+        second: ret i64 20 }";
+    let module = baseline().build().unwrap().add_ir("m", ir).unwrap();
+    assert_eq!((call(&module, "f"), counts(&module)), (20, (1, 1, vec![("attribute", 1)])));
+}
+
+#[test]
 fn a_compiler_gives_one_object() {
     let jit = baseline().build().unwrap();
     let object = jit.compiler().object(Input::ir("m", MIXED)).unwrap();

@@ -51,8 +51,13 @@ impl Draft {
             let is_plain = global.section().is_empty()
                 && global.alignment <= LARGEST_ALIGNMENT
                 && (global.binding != Binding::Common || company == Company::Alone);
-            if let Some(content) = is_plain.then(|| decoder.content(index)).flatten() {
-                self.places[index as usize] = Some(self.add_variable(global, &content)?);
+            // A table of labels goes where their function has gone.
+            let has_our_labels = |content: &Content<'_>| {
+                let mut labels = content.references.iter().filter(|reference| reference.block().is_some());
+                labels.all(|label| self.offset_of(label.global).is_some())
+            };
+            if let Some(content) = is_plain.then(|| decoder.content(index)).flatten().filter(has_our_labels) {
+                self.places[index as usize] = Some(self.add_variable(global, &content));
             }
         }
         definitions
@@ -60,24 +65,16 @@ impl Draft {
             .try_for_each(|(index, _)| self.add_alias(globals, decoder, index).ok_or(Reason::Module))
     }
 
-    fn fixup(&self, start: u32, reference: &Reference) -> Result<Fixup, Reason> {
+    fn fixup(&self, start: u32, reference: &Reference) -> Fixup {
         let (target, offset) = match reference.block() {
             None => (Target::Symbol(reference.global), 0),
-            Some(block) => (
-                Target::Section(Section::Text),
-                *self.labels.get(&(reference.global, block)).ok_or(Reason::Module)?,
-            ),
+            Some(block) => (Target::Section(Section::Text), self.labels[&(reference.global, block)]),
         };
         let addend = reference.addend.wrapping_add(offset.into());
-        Ok(Fixup {
-            offset: start + reference.offset as u32,
-            kind: RelocationKind::of(reference),
-            target,
-            addend,
-        })
+        Fixup { offset: start + reference.offset as u32, kind: RelocationKind::of(reference), target, addend }
     }
 
-    fn add_variable(&mut self, global: &Global<'_>, content: &Content<'_>) -> Result<Place, Reason> {
+    fn add_variable(&mut self, global: &Global<'_>, content: &Content<'_>) -> Place {
         let options = (self.platform.os == Os::Windows)
             .then(|| prepare::stdio_options(global.name()))
             .flatten()
@@ -96,16 +93,16 @@ impl Draft {
             true => None,
             false => {
                 let offset = self.section(section, alignment).size;
-                let fixups: Result<Vec<_>, _> =
+                let fixups: Vec<_> =
                     content.references.iter().map(|reference| self.fixup(offset, reference)).collect();
                 let contents = self.section(section, 1);
                 contents.extend(&data[..data.len().min(size as usize)]);
                 contents.size = offset + size;
-                contents.fixups.extend(fixups?);
+                contents.fixups.extend(fixups);
                 Some(Place { section, offset, size })
             }
         };
-        Ok(place.filter(|_| !global.is_thread_local).unwrap_or_else(|| self.add_control(global, place)))
+        place.filter(|_| !global.is_thread_local).unwrap_or_else(|| self.add_control(global, place))
     }
 
     /// An emulated thread-local's control variable: its size, its alignment, a word for the runtime, and the
