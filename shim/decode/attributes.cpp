@@ -39,7 +39,8 @@ constexpr llvm::StringLiteral ForFunctions =
     "speculatable ssp sspstrong uwtable vscale_range willreturn ";
 constexpr llvm::StringLiteral TextForFunctions =
     " alloc-family alloc-variant-zeroed approx-func-fp-math correctly-rounded-divide-sqrt-fp-math "
-    "denormal-fp-math denormal-fp-math-f32 disable-tail-calls frame-pointer less-precise-fpmad "
+    "denormal-fp-math denormal-fp-math-f32 disable-tail-calls frame-pointer "
+    "function-inline-cost-multiplier less-precise-fpmad "
     "min-legal-vector-width modular-format no-builtins no-frame-pointer-elim "
     "no-frame-pointer-elim-non-leaf no-infs-fp-math no-jump-tables no-nans-fp-math "
     "no-signed-zeros-fp-math no-trapping-math prefer-vector-width stack-protector-buffer-size "
