@@ -396,7 +396,7 @@ orcjit_error *orcjit_options_set_reserve_x18(orcjit_options *options, bool reser
 // function that cannot be compiled then fails its lookup.
 orcjit_error *orcjit_options_set_lazy(orcjit_options *options, bool lazy);
 
-// Makes a module callable as soon as it has been compiled at level 0. A background thread then optimises
+// Makes a module callable as soon as it has been compiled unoptimised. A background thread then optimises
 // the functions that turn out to be hot, and swaps them in. No address changes.
 orcjit_error *orcjit_options_set_tiered(orcjit_options *options, bool tiered);
 

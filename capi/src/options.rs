@@ -144,7 +144,7 @@ pub unsafe extern "C" fn orcjit_options_set_lazy(options: *mut Options, lazy: bo
     unsafe { set(options, JitBuilder::lazy, || Ok(lazy)) }
 }
 
-/// Makes a module callable as soon as it has been compiled at level 0. A background thread then optimises
+/// Makes a module callable as soon as it has been compiled unoptimised. A background thread then optimises
 /// the functions that turn out to be hot, and swaps them in. No address changes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn orcjit_options_set_tiered(options: *mut Options, tiered: bool) -> *mut Error {
