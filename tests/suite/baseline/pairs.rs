@@ -46,7 +46,7 @@ fn a_pair_is_passed_as_llvm_passes_it() {
                 // Windows passes a vector by its address, which is left to LLVM.
                 (ir, true) if cfg!(windows) => jit.add_ir("baseline", ir).unwrap(),
                 (ir, true) => add_baseline(&jit, ir),
-                (ir, false) => jit.add_object("peer", &peer.object(Input::ir("peer", ir)).unwrap()).unwrap(),
+                (ir, false) => jit.add_object("peer", peer.object(Input::ir("peer", ir)).unwrap()).unwrap(),
             });
             assert_eq!(call_guarded(&caller, "entry"), 12345, "{is_baseline:?}");
         }
