@@ -17,5 +17,7 @@ mod macos_unwind;
 mod msvc_fp128;
 #[cfg(target_os = "linux")]
 mod signatures;
+#[cfg(all(windows, target_arch = "x86_64"))]
+mod windows_exit;
 #[cfg(any(unix, target_arch = "aarch64"))]
 mod x18;

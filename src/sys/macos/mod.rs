@@ -22,8 +22,8 @@ pub(crate) use super::unix::keys;
 pub(crate) use super::unix::library::{Library, find_in_process};
 pub(crate) use super::unix::mapping::page_size;
 pub(crate) use super::unix::process::{
-    SavedErrno, address_space_is_limited, after_thread_destructors, flush_standard_streams, on_exit, on_fork,
-    other_threads_are_dead,
+    SavedErrno, StallWatch, address_space_is_limited, after_thread_destructors, flush_standard_streams,
+    on_exit, on_fork, other_threads_are_dead,
 };
 pub(crate) use super::unix::signals::{may_be_in_signal_handler, spawn_without_signals};
 

@@ -33,7 +33,8 @@ extern "C" fn before_exit() {
     // about first, since it counts itself back in before it stops counting as suspended.
     let start = Instant::now();
     let links_are_back = || SUSPENDED.load(SeqCst) == 0 || start.elapsed() > PATIENCE_FOR_LOADER;
-    poll(|| links_are_back() && LLVM.has_no_other_thread() && links_are_back());
+    let work_is_over = || LLVM.has_no_other_thread() || sys::StallWatch::others_have_stalled();
+    poll(|| links_are_back() && work_is_over() && links_are_back());
 }
 
 /// Prepares for `exit`. It is called before any work in LLVM, with the address of a function of LLVM's.
@@ -85,6 +86,7 @@ pub(in crate::sys) fn is_in_llvm() -> bool {
 /// `fork` and `exit` on other threads, and sets the caller's floating-point state aside.
 pub(crate) struct LlvmGuard {
     _float_state: DefaultFloatState,
+    watch: Option<sys::StallWatch>,
     _same_thread: PhantomData<*const ()>,
 }
 
@@ -93,12 +95,14 @@ impl LlvmGuard {
     pub fn enter() -> Result<Self> {
         assert_no_lock_held();
         LLVM.enter();
-        let guard = Self { _float_state: DefaultFloatState::set(), _same_thread: PhantomData };
+        let mut guard =
+            Self { _float_state: DefaultFloatState::set(), watch: None, _same_thread: PhantomData };
         if IS_EXITING.load(SeqCst) {
             return Err(Error::Unavailable {
                 reason: "the process is exiting, and LLVM is being shut down".into(),
             });
         }
+        guard.watch = Some(sys::StallWatch::new());
         Ok(guard)
     }
 }

@@ -23,6 +23,19 @@ pub(crate) fn other_threads_are_dead() -> bool {
     false
 }
 
+/// `exit` holds no lock while a handler runs, so it blocks no thread that a handler waits for.
+pub(crate) struct StallWatch;
+
+impl StallWatch {
+    pub fn new() -> Self {
+        Self
+    }
+
+    pub fn others_have_stalled() -> bool {
+        false
+    }
+}
+
 /// Flushes C's `stdout` and `stderr`. `fflush(NULL)` would wait for a thread that is reading `stdin`.
 pub(crate) fn flush_standard_streams() {
     unsafe extern "C" {

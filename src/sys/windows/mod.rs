@@ -7,6 +7,7 @@ pub(super) mod file_access;
 mod library;
 mod memory;
 mod process;
+mod stall;
 #[cfg(target_arch = "x86_64")]
 mod throw;
 mod unwind;
@@ -24,6 +25,7 @@ pub(crate) use process::{
     may_be_in_signal_handler, on_exit, on_quick_exit, on_thread_exit, other_threads_are_dead,
     spawn_without_signals,
 };
+pub(crate) use stall::StallWatch;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use throw::throw_cpp_exception;
 pub(crate) use unwind::{Registration, UnwindTables, code_span, prepare_unwinders};

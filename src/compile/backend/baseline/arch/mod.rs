@@ -1,5 +1,5 @@
 //! What an architecture supplies: its registers, its frame, and an encoding for each operation.
-#![allow(clippy::useless_conversion, reason = "`dynasm!` converts the number of each register")]
+#![allow(clippy::useless_conversion, clippy::identity_op, reason = "they are in what `dynasm!` expands to")]
 
 pub(super) mod aarch64;
 pub(super) mod x86_64;
