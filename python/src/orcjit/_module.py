@@ -141,7 +141,9 @@ class Module:
             return value.value
 
         times = {key: get(f"{key}_ns") / 1e9 for key in ("read", "prepare", "optimize", "generate", "link")}
-        counts = {key: get(key) for key in ("size", "llvm_functions", "optimized_functions", "baseline_functions")}
+        counts = {
+            key: get(key) for key in ("size", "llvm_functions", "optimized_functions", "baseline_functions")
+        }
         fallbacks = {reason: count for reason in _FALLBACKS if (count := get(f"fallback_{reason}"))}
         return Report(cached=bool(get("cached")), fallbacks=fallbacks, **times, **counts)
 
