@@ -155,7 +155,7 @@ pub(crate) struct Outlined {
 }
 
 /// The result of a job.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Artifact {
     /// In the form of the [`Output`] that was asked for.
     #[serde(with = "serde_bytes")]

@@ -58,15 +58,7 @@ impl Begun {
         compile: impl FnOnce(Job<'_>) -> Option<Artifact>,
     ) -> Option<Artifact> {
         let Self { object, coverage, interface, remainder } = self;
-        let mut artifact = Artifact {
-            code: object,
-            more_objects: Vec::new(),
-            interface,
-            functions: 0,
-            coverage,
-            timings: None,
-            reads_files: false,
-        };
+        let mut artifact = Artifact { code: object, interface, coverage, ..Artifact::default() };
         if let Some(bitcode) = remainder {
             let input = JobInput::Whole(source.copied(&bitcode), Inlining { libraries: &[], refuted: &[] });
             let options = &Options { generator: Generator::Llvm, ..job.options.clone() };

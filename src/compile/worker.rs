@@ -9,7 +9,7 @@ use std::collections::hash_map::Entry as MapEntry;
 use std::mem;
 use std::rc::Rc;
 
-use super::backend::{self, CodeGenerator, Coverage, Partial, PartialGenerator, Readiness};
+use super::backend::{self, CodeGenerator, Partial, PartialGenerator, Readiness};
 use super::job::{Artifact, Company, Generator, Interface, Job, JobInput, Options, Outlined, Output, Stage};
 use super::load::{Assembly, context_for, load};
 use super::optimize;
@@ -150,23 +150,23 @@ impl Tools {
                 prepare::finish_sharing(&module, target);
             }
         }
-        let mut artifact = Artifact {
-            code: Vec::new(),
-            more_objects: Vec::new(),
-            interface,
-            functions: 0,
-            coverage: Coverage::default(),
-            timings: None,
-            reads_files: assembly.reads_files,
-        };
+        let artifact = self.emit(&mut module, target, Job { options, ..job }, output)?;
+        Ok(Artifact { interface, reads_files: assembly.reads_files, ..artifact })
+    }
+
+    /// Gives a module that has had its passes to the job's generator, and what that leaves to LLVM's.
+    fn emit(
+        &mut self,
+        module: &mut Module<'_>,
+        target: &Target,
+        job: Job<'_>,
+        output: Output,
+    ) -> Result<Artifact> {
+        let (Job { input, options, .. }, mut artifact) = (job, Artifact::default());
         if let (Output::Object, Some(generator)) = (output, self.partial(options)) {
             let company = if matches!(input, JobInput::Part(_)) { Company::Alone } else { options.company };
-            match generator.object(
-                &module,
-                Readiness::Optimized,
-                target,
-                &Options { company, ..options.clone() },
-            ) {
+            let options = &Options { company, ..options.clone() };
+            match generator.object(module, Readiness::Optimized, target, options) {
                 Ok(Partial { object, remainder, coverage }) => {
                     if let Some(mut remainder) = remainder {
                         // What the object defines has become an import.
@@ -176,26 +176,23 @@ impl Tools {
                             prepare::finish_sharing(&remainder, target);
                         }
                         artifact.functions = count_functions(&remainder);
-                        artifact.more_objects.push(self.generate(
-                            &mut remainder,
-                            (name, target, options),
-                            output,
-                        )?);
+                        artifact.more_objects.push(self.generate(&mut remainder, target, job, output)?);
                     }
                     return Ok(Artifact { code: object, coverage, ..artifact });
                 }
-                Err(reason) => artifact.coverage.leave(reason, count_functions(&module)),
+                Err(reason) => artifact.coverage.leave(reason, count_functions(module)),
             }
         }
-        artifact.functions = count_functions(&module);
-        Ok(Artifact { code: self.generate(&mut module, (name, target, options), output)?, ..artifact })
+        artifact.functions = count_functions(module);
+        Ok(Artifact { code: self.generate(module, target, job, output)?, ..artifact })
     }
 
     /// Runs LLVM's code generator.
     fn generate(
         &mut self,
         module: &mut Module<'_>,
-        (name, target, options): (&str, &Target, &Options),
+        target: &Target,
+        Job { name, options, .. }: Job<'_>,
         output: Output,
     ) -> Result<Vec<u8>> {
         let generator = &mut self.at_level(target, options.level)?.generator;
